@@ -1,0 +1,9 @@
+"""The base of every section of a preset. A field's docstring is its help in the panels and the reference."""
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+    )

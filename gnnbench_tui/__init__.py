@@ -1,0 +1,1 @@
+"""The terminal interface: the command line and the workbench."""
