@@ -4,6 +4,7 @@ A run trains one model for each *repeat*: a seed, on one fold or published split
 A resumed run repeats the epochs since its checkpoint, and a later row replaces an earlier one.
 """
 
+import time
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -93,6 +94,7 @@ class Memory(Record):
     peak: int
     reserved: int | None = None
     total: int | None = None
+    time: float = Field(default_factory=time.time)
 
 
 class Epoch(Record):
@@ -144,7 +146,8 @@ class RepeatFinished(Record):
 
 
 Event = Annotated[
-    Stage | Note | Started | RepeatStarted | Step | Memory | Epochs | RepeatFinished, Field(discriminator="type")
+    Stage | Note | Started | RepeatStarted | Step | Memory | Epochs | RepeatFinished,
+    Field(discriminator="type"),
 ]
 
 

@@ -1,0 +1,74 @@
+"""Why a run failed, in plain words and with the next step."""
+
+import errno
+import signal
+from dataclasses import dataclass
+
+from gnnbench.errors import InputError, RunError
+from gnnbench.runs.folder import RunFolder
+from gnnbench.runs.lines import last_bytes
+
+_USE_LESS = (
+    "Lower sampler.batch_size, sampler.fanout or model.hidden, or train on samples of the graph with "
+    "sampler.kind=neighbor or cluster. `gnnbench plan` shows what fits."
+)
+# torch raises a bare RuntimeError for most of these.
+_GPU_FULL = ("CUDA out of memory", "CUDA error: out of memory", "_STATUS_ALLOC_FAILED")
+_RAM_FULL = ("DefaultCPUAllocator", "std::bad_alloc", "Cannot allocate memory", "Out of Memory Error")
+# safetensors and DuckDB wrap the system's error in their own.
+_DISK_FULL = ("No space left on device", "Disk quota exceeded", "File too large")
+
+
+@dataclass(frozen=True)
+class Failure:
+    message: str
+    bad_input: bool = False
+
+
+def explain_error(error: BaseException, folder: RunFolder) -> Failure:
+    text = str(error)
+    if isinstance(error, InputError | RunError):
+        return Failure(text, bad_input=isinstance(error, InputError))
+    if any(sign in text for sign in _GPU_FULL):
+        return Failure(f"The GPU ran out of memory. {_USE_LESS}")
+    if isinstance(error, MemoryError) or any(sign in text for sign in _RAM_FULL):
+        return Failure(f"The machine ran out of memory. {_USE_LESS}")
+    if any(sign in text for sign in _DISK_FULL):
+        where = getattr(error, "filename", None) or folder.path
+        return Failure(f"The disk is full or over its quota at {where}. Make room. {_go_on(folder)}")
+    if isinstance(error, OSError) and error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+        return Failure(
+            f"Cannot use {error.filename or 'a file'}: {error.strerror}. Allow it, or set GNNBENCH_HOME to "
+            f"a folder that you can write to. {_go_on(folder)}"
+        )
+    first_line = text.strip().partition("\n")[0][:300]
+    return Failure(f"The trainer met an unexpected {type(error).__name__}: {first_line}\n{_see_log(folder)}")
+
+
+def explain_exit(code: int, folder: RunFolder, *, kernel_killed: bool) -> Failure:
+    """For a trainer that ended with no word of its own. A negative code is a signal."""
+    if code == -signal.SIGKILL and kernel_killed:
+        return Failure(f"The system ran out of memory and killed the trainer. {_USE_LESS}")
+    if code == -signal.SIGKILL:
+        return Failure(
+            "The trainer was killed (SIGKILL): by a person, a scheduler or a limit on memory. "
+            + _go_on(folder)
+        )
+    last_words = last_bytes(folder.log, 4096).decode(errors="replace").strip()
+    if any(sign in last_words for sign in (*_RAM_FULL, "MemoryError")):
+        return Failure(f"The machine ran out of memory. {_USE_LESS}")
+    if code < 0:
+        return Failure(
+            f"The trainer crashed in native code ({signal.strsignal(-code)}). {_see_log(folder)} "
+            f"`gnnbench doctor` checks the installation. {_go_on(folder)}"
+        )
+    last_line = last_words.rpartition("\n")[2][:300]
+    return Failure(f"The trainer ended with status {code}. {last_line}\n{_see_log(folder)}")
+
+
+def _go_on(folder: RunFolder) -> str:
+    return f"Go on with: gnnbench resume {folder.id}"
+
+
+def _see_log(folder: RunFolder) -> str:
+    return f"The details are in {folder.log}."

@@ -1,0 +1,42 @@
+"""How the supervisor and the trainer are started, and how they hear signals."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from gnnbench.runs.folder import RunFolder
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+EXIT_STOPPED = 130
+
+TRAINER_ENVIRONMENT = {
+    # Huge pages halve the page faults of fresh tensors. torch reads this when it loads.
+    "THP_MEM_ALLOC_ENABLE": "1",
+    # A native crash leaves the Python stack in the log.
+    "PYTHONFAULTHANDLER": "1",
+    "PYTHONUNBUFFERED": "1",
+}
+"""Defaults: the user's own values win."""
+
+
+def spawn(folder: RunFolder, arguments: Sequence[str], **options: Any) -> "subprocess.Popen[bytes]":
+    """Start Python with its output in the run's log, and with signals held back until `on_stop_signal`."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    try:
+        with folder.log.open("ab") as log:
+            # -P keeps a user's own random.py or core/ in the working directory from being imported.
+            command = [sys.executable, "-P", *arguments]
+            environment = TRAINER_ENVIRONMENT | dict(os.environ)
+            return subprocess.Popen(command, stdout=log, stderr=log, env=environment, **options)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def on_stop_signal(react: Callable[[], None]) -> None:
+    for number in STOP_SIGNALS:
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As nohup left it.
+            signal.signal(number, lambda *_: react())
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
