@@ -65,10 +65,13 @@ def _molecules(graphs: int, nodes: int, edges: int) -> Facts:
     return replace(_graphs(graphs, nodes, edges, ATOM_FEATURES, BOND_FEATURES), molecules=True)
 
 
+def generated_edges(generator: Generator) -> int:
+    """Undirected edges of the generated graph, which is at most complete."""
+    return round(generator.nodes * min(generator.degree, generator.nodes - 1) / 2)
+
+
 def _generated(generator: Generator) -> Facts:
-    nodes = generator.nodes
-    pairs = round(nodes * min(generator.degree, nodes - 1) / 2)
-    return _node(nodes, 2 * pairs, generator.features)
+    return _node(generator.nodes, 2 * generated_edges(generator), generator.features)
 
 
 def _each(url: str, *names: str) -> tuple[Download, ...]:
@@ -217,7 +220,7 @@ CATALOGUE: tuple[Entry, ...] = (
     _molecule_net("bace", "bace.csv", (0, 2, 1), 51_577, 111_536),
     _molecule_net("bbbp", "BBBP.csv", (-1, -2, 1), 49_068, 105_842),
     _molecule_net("hiv", "HIV.csv", (0, -1, 1), 1_049_163, 2_259_376),
-    _molecule_net("tox21", "tox21.csv.gz", (-1, 0, 12), 145_459, 302_190),
+    _molecule_net("tox21", "tox21.csv.gz", (-1, 0, 12), 145_256, 301_802),
     _molecule_net("toxcast", "toxcast_data.csv.gz", (0, 1, 617), 160_800, 330_100),
     _molecule_net("sider", "sider.csv.gz", (0, 1, 27), 47_900, 100_900),
     _molecule_net("clintox", "clintox.csv.gz", (0, 1, 2), 38_700, 82_400),
