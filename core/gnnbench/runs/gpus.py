@@ -6,9 +6,11 @@ devices are ours and in what order, and NVML is asked about each by its UUID.
 
 import ctypes
 import functools
+import os
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import pynvml
@@ -59,6 +61,21 @@ def cuda_uuids() -> tuple[str, ...]:
             return ()
         found.append(str(uuid.UUID(bytes=raw.raw)))
     return tuple(found)
+
+
+def has_driver() -> bool:
+    return Path("/proc/driver/nvidia").exists() or bool(cuda_uuids())
+
+
+def why_none() -> str:
+    """Why `cuda_uuids` is empty."""
+    if not has_driver():
+        return "This machine has no NVIDIA driver."
+    if (chosen := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        return f'CUDA_VISIBLE_DEVICES is "{chosen}", which leaves no GPU.'
+    return (
+        f"The NVIDIA driver shows no GPU to this process ({nvml_problem() or 'none was given to this job'})."
+    )
 
 
 def read_gpus() -> list[Gpu]:

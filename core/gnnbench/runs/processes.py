@@ -9,7 +9,6 @@ from typing import Any
 
 from gnnbench.runs.folder import RunFolder
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 EXIT_STOPPED = 130
 
 TRAINER_ENVIRONMENT = {
@@ -24,7 +23,7 @@ TRAINER_ENVIRONMENT = {
 
 def spawn(folder: RunFolder, arguments: Sequence[str], **options: Any) -> "subprocess.Popen[bytes]":
     """Start Python with its output in the run's log, and with signals held back until `on_stop_signal`."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, stop_signals())
     try:
         with folder.log.open("ab") as log:
             # -P keeps a user's own random.py or core/ in the working directory from being imported.
@@ -35,8 +34,13 @@ def spawn(folder: RunFolder, arguments: Sequence[str], **options: Any) -> "subpr
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
+def stop_signals() -> list[int]:
+    """Under nohup, a hang-up stays ignored."""
+    hang_up = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
+    return [signal.SIGINT, signal.SIGTERM, signal.SIGQUIT, *hang_up]
+
+
 def on_stop_signal(react: Callable[[], None]) -> None:
-    for number in STOP_SIGNALS:
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As nohup left it.
-            signal.signal(number, lambda *_: react())
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+    for number in stop_signals():
+        signal.signal(number, lambda *_: react())
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, stop_signals())

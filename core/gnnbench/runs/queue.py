@@ -13,7 +13,7 @@ from pathlib import Path
 
 from gnnbench.errors import InputError
 from gnnbench.paths import home
-from gnnbench.runs.gpus import cuda_uuids, read_gpu
+from gnnbench.runs.gpus import cuda_uuids, read_gpu, why_none
 from gnnbench.runs.limits import allowed_cores
 from gnnbench.runs.locks import is_held, try_lock
 from gnnbench.runs.state import HOST
@@ -32,8 +32,10 @@ def candidates(wanted: str) -> list[Device]:
     """The devices that would do for `train.device`."""
     gpus = [] if wanted == "cpu" else [Device(f"cuda:{n}", key, n) for n, key in enumerate(cuda_uuids())]
     if not gpus:
-        # Jobs that a scheduler has given different cores do not wait for each other. With no NVIDIA driver
-        # the trainer has the last word on `wanted`, since its torch may be built for another maker's GPU.
+        # torch calls AMD's GPUs "cuda" too, so where there is one the trainer has the last word.
+        if wanted.startswith("cuda") and not Path("/dev/kfd").exists():
+            raise InputError(f'train.device is "{wanted}". {why_none()} Set train.device to "cpu" or "auto".')
+        # Jobs that a scheduler has given different cores do not wait for each other.
         return [Device(wanted, f"cpu-{zlib.crc32(str(sorted(allowed_cores())).encode()):08x}")]
     if ":" not in wanted:
         return gpus

@@ -1,0 +1,58 @@
+"""Whether torch can really train on a device. As a program, it prints what `gnnbench doctor` needs."""
+
+import json
+
+import torch
+
+from gnnbench.errors import InputError
+from gnnbench.runs import gpus
+from gnnbench.runs.events import Note
+from gnnbench.runs.reporter import Reporter
+
+
+def cuda_problem(device: str) -> str | None:
+    """Launch a kernel: torch calls a card available even when it has no code for it."""
+    if not torch.backends.cuda.is_built():
+        return "this torch is built without CUDA"
+    try:
+        torch.ones(8, device=device).sum().item()
+    except RuntimeError as error:
+        return str(error).strip().partition("\n")[0].rstrip(".")
+    return None
+
+
+def usable_device(device: str, wanted: str, reporter: Reporter) -> str:
+    """`device` as "cpu" or "cuda:N". Only `wanted = "auto"` may fall back to the CPU, and it says so."""
+    if device == "cpu":
+        return device
+    gpu = device if ":" in device else "cuda:0"
+    if (problem := cuda_problem(gpu)) is None:
+        return gpu
+    if "out of memory" in problem:
+        raise InputError(f"Other programs have filled {gpu}. Wait for them, or choose another train.device.")
+    advice = f"{problem}. `gnnbench doctor` says how to put that right."
+    if wanted != "auto":
+        raise InputError(f'train.device is "{wanted}", but torch cannot use it: {advice}')
+    if gpus.has_driver():
+        reporter.emit(Note(text=f"Training on the CPU, as torch cannot use the GPU: {advice}", warning=True))
+    return "cpu"
+
+
+def _probe() -> dict[str, object]:
+    import numpy as np
+
+    from gnnbench.jit import numba, random_bits
+
+    random_bits(0, 0)
+    torch.from_numpy(np.eye(2)).matrix_power(2)
+    problems = [cuda_problem(f"cuda:{index}") for index in range(max(torch.cuda.device_count(), 1))]
+    return {
+        "torch": torch.__version__,
+        "cuda": torch.version.cuda,
+        "numba": numba.__version__,
+        "devices": problems,
+    }
+
+
+if __name__ == "__main__":
+    print(json.dumps(_probe()))

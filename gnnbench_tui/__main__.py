@@ -1,0 +1,3 @@
+from gnnbench_tui.cli import main
+
+main()

@@ -1,0 +1,34 @@
+"""The list of commands, and how an error becomes a message and an exit code."""
+
+import gc
+import io
+import sys
+
+import typer
+
+from gnnbench.errors import InputError, RunError
+from gnnbench_tui.cli import doctor, presets, runs, train
+from gnnbench_tui.cli.output import say
+
+app = typer.Typer(pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]})
+app.callback(invoke_without_command=True)(train.train)
+app.command("presets")(presets.presets)
+app.command("runs")(runs.runs)
+app.command("attach")(runs.attach)
+app.command("stop")(runs.stop)
+app.command("pause")(runs.pause)
+app.command("resume")(runs.resume)
+app.command("rm")(runs.rm)
+app.command("doctor")(doctor.doctor)
+
+
+def run() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        app(prog_name="gnnbench")
+    except (InputError, RunError, OSError) as error:
+        say(f"Error: {error}", "red")
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    finally:
+        gc.freeze()  # Spares the interpreter a last walk over every object.
