@@ -27,3 +27,7 @@ def missing_extra(extra: str, purpose: str) -> InputError:
     return InputError(
         f'{purpose} needs the "{extra}" extra. In the gnnbench checkout, run: pip install ".[{extra}]"'
     )
+
+
+class Stopped(Exception):
+    """The run was asked to stop, and has saved a checkpoint to resume from."""

@@ -1,1 +1,1 @@
-
+"""The schema of a preset, and the rules for reading, completing and checking one."""

@@ -10,6 +10,8 @@ Metric = Literal[
     "accuracy", "precision", "recall", "f1", "roc_auc", "average_precision", "mrr", "hits_at_k",
     "rmse", "mae", "r2",
 ]  # fmt: skip
+REGRESSION_METRICS = ("rmse", "mae", "r2")
+RANKING_METRICS = ("mrr", "hits_at_k")
 LOWER_IS_BETTER = frozenset({"rmse", "mae"})
 PairHead = Literal["concat", "dot", "bilinear"]
 GraphHead = Literal["mean", "max", "sum", "diffpool"]
