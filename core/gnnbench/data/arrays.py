@@ -14,19 +14,23 @@ from gnnbench.dataset import TEST, TRAIN, UNUSED, VAL, Column, Dataset, Matrix, 
 from gnnbench.errors import InputError
 
 MASKS = ("train_mask", "val_mask", "test_mask")
+ARRAY_NAMES = ("edge_index", "x", "y", *MASKS, "edge_attr", "edge_weight", "edge_label", "num_nodes")
 _SPARSE_WIDTH, _SPARSE_SHARE = 128, 0.11
 _MAX_CLASSES = 100_000
+_LONE_NODES = 1_000_000
 
 
 def graph_dataset(name: str, arrays: Mapping[str, Any]) -> Dataset:
     """One graph with its edges as they are listed; `orient` finds out whether they have a direction."""
-    edge_index = edge_array(arrays["edge_index"])
+    listed, ids = _renumbered(arrays)
+    edge_index = edge_array(listed)
     x, y = arrays.get("x"), arrays.get("y")
     rows = _count_nodes(edge_index, arrays)
     nodes = Table(
         rows,
         None if x is None else feature_matrix("x", x, rows),
         {} if y is None else label_columns("y", y, rows),
+        ids,
     )
     splits, notes = _splits_of_masks(arrays, nodes)
     edges = _edge_table(arrays, edge_index.shape[1])
@@ -112,6 +116,16 @@ def split_codes(rows: int, parts: Sequence[np.ndarray]) -> np.ndarray:
             )
         codes[part] = code
     return codes[None]
+
+
+def _renumbered(arrays: Mapping[str, Any]) -> tuple[np.ndarray, np.ndarray | None]:
+    """With no row for each node, numbers far beyond the edges' count are ids, not billions of lone nodes."""
+    listed = arrays["edge_index"]
+    by_position = any(key in arrays for key in ("x", "y", "num_nodes", *MASKS))
+    if by_position or listed.dtype.kind not in "iu" or listed.max(initial=0) < listed.size + _LONE_NODES:
+        return listed, None
+    ids, positions = np.unique(listed, return_inverse=True)
+    return positions.reshape(listed.shape), ids.astype("S")
 
 
 def _count_nodes(edge_index: np.ndarray, arrays: Mapping[str, Any]) -> int:

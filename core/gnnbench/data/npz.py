@@ -8,12 +8,11 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from gnnbench.data.arrays import MASKS, graph_dataset
+from gnnbench.data.arrays import ARRAY_NAMES, graph_dataset
 from gnnbench.data.raw import reading
 from gnnbench.dataset import Dataset
 from gnnbench.errors import InputError
 
-KEYS = ("edge_index", "x", "y", *MASKS, "edge_attr", "edge_weight", "edge_label", "num_nodes")
 _OTHER_SPELLINGS = {"valid_mask": "val_mask", "validation_mask": "val_mask"}
 
 
@@ -28,7 +27,7 @@ def read_npz_graph(file: Path) -> Dataset:
             key = _OTHER_SPELLINGS.get(name.lower(), name.lower())
             if key in members:
                 raise InputError(f'{file} has "{key}" under two names. Keep one of them.')
-            if key in KEYS:
+            if key in ARRAY_NAMES:
                 members[key] = member
             else:
                 unused.append(name)
@@ -39,7 +38,7 @@ def read_npz_graph(file: Path) -> Dataset:
             )
         arrays = {key: _read_member(archive, member) for key, member in members.items()}
     dataset = graph_dataset(file.stem, arrays)
-    note = f"These arrays were not used: {', '.join(unused[:24])}. The known names are {', '.join(KEYS)}."
+    note = f"Arrays not used: {', '.join(unused[:24])}. The known names are {', '.join(ARRAY_NAMES)}."
     return replace(dataset, notes=(*dataset.notes, note)) if unused else dataset
 
 
