@@ -1,0 +1,116 @@
+"""The linear part of a layer as one autograd node: A x Wᵀ + x[:n] Rᵀ + b."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import torch
+from torch import Tensor
+
+from gnnbench.kernels.dense import product
+from gnnbench.kernels.sparse import Sparse
+
+# A sparse multiply-add waits for memory, and takes about as long as this many dense ones.
+_SPARSE_COST = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Fixed:
+    """Input features, which need no gradient, in the form that is cheapest for the first layer."""
+
+    sources: Tensor | Sparse
+    """Every source's row as a sparse matrix, or the dense product A x."""
+    own: Tensor | Sparse | None
+    """The destinations' rows, where the layer reads them."""
+
+
+Rows: TypeAlias = Tensor | Fixed
+
+
+def linear(x: Rows, weight: Tensor, bias: Tensor | None = None, bf16: bool = False) -> Tensor:
+    """x Wᵀ + b, for every source."""
+    if isinstance(x, Fixed):
+        x = Fixed(x.sources, x.sources)
+    return _Affine.apply(x, None, None, weight, bias, bf16)
+
+
+def graph_linear(
+    x: Rows, matrix: Sparse, weight: Tensor, root: Tensor | None, bias: Tensor | None, bf16: bool = False
+) -> Tensor:
+    """A x Wᵀ + x[:n] Rᵀ + b for the n destinations, aggregated on the cheaper side of W."""
+    return _Affine.apply(x, matrix, weight, root, bias, bf16)
+
+
+def projects_first(matrix: Sparse, outputs: int, inputs: int) -> bool:
+    sparse = _SPARSE_COST * (matrix.entries + len(matrix))
+    return (matrix.columns * inputs + sparse) * outputs < (len(matrix) * outputs + sparse) * inputs
+
+
+class _Affine(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, x: Rows, matrix: Sparse | None, weight: Tensor | None, root: Tensor | None,
+        bias: Tensor | None, bf16: bool,
+    ) -> Tensor:  # fmt: skip
+        if isinstance(x, Fixed):
+            sources, own = x.sources, x.own
+        else:
+            sources, own = x, x if matrix is None or root is None else x[: len(matrix)]
+        out, early = None, False
+        if matrix is not None and weight is not None:
+            early = isinstance(sources, Sparse) or (sources is x and projects_first(matrix, *weight.shape))
+            if early:
+                out = matrix.times(_project(sources, weight, None, None, bf16), bias)
+            else:
+                sources = matrix.times(x) if isinstance(x, Tensor) else sources
+                out = _project(sources, weight, bias, None, bf16)
+        if root is not None:
+            assert own is not None
+            out = _project(own, root, bias if out is None else None, out, bf16)
+        # Saved tensors are released as the backward pass goes, and attributes only with the whole graph.
+        factors = sources, None if root is None else own
+        ctx.save_for_backward(weight, root, *(f if isinstance(f, Tensor) else None for f in factors))
+        ctx.fixed = x if isinstance(x, Fixed) else None
+        ctx.plan = matrix, early, bf16
+        assert out is not None
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+        weight, root, sources, own = ctx.saved_tensors
+        if ctx.fixed is not None:
+            sources, own = ctx.fixed.sources, ctx.fixed.own
+        matrix, early, bf16 = ctx.plan
+        wants_x, _, wants_weight, wants_root, wants_bias, _ = ctx.needs_input_grad
+        grad = grad.contiguous()
+        grad_x = grad_weight = grad_root = None
+        if weight is not None:
+            back = matrix.transposed.times(grad) if early else grad
+            if wants_weight:
+                grad_weight = _weight_gradient(sources, back, bf16)
+            if wants_x:
+                grad_x = product(back, weight, bf16=bf16)
+                grad_x = grad_x if early else matrix.transposed.times(grad_x)
+        if root is not None:
+            if wants_root:
+                grad_root = _weight_gradient(own, grad, bf16)
+            if wants_x and grad_x is None:
+                grad_x = product(grad, root, bf16=bf16)
+            elif grad_x is not None:
+                product(grad, root, into=grad_x[: len(grad)], bf16=bf16)
+        return grad_x, None, grad_weight, grad_root, grad.sum(0) if wants_bias else None, None
+
+
+def _project(
+    x: Tensor | Sparse, weight: Tensor, bias: Tensor | None, into: Tensor | None, bf16: bool
+) -> Tensor:
+    if isinstance(x, Tensor):
+        return product(x, weight.T, bias, into, bf16)
+    out = x.times(weight.T, bias)
+    return out if into is None else into.add_(out)
+
+
+def _weight_gradient(x: Tensor | Sparse, grad: Tensor, bf16: bool) -> Tensor:
+    if isinstance(x, Tensor):
+        return product(grad.T, x, bf16=bf16)
+    assert x.transposed is not None
+    return x.transposed.times(grad).T

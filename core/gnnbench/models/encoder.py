@@ -1,0 +1,147 @@
+"""Features to embeddings: pre layers, then graph layers, each with its residual, norm, activation and dropout."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from gnnbench.config.schema import Model
+from gnnbench.graph import Block
+from gnnbench.kernels.activation import dropout
+from gnnbench.kernels.affine import Rows
+from gnnbench.kernels.device import subkey, upload
+from gnnbench.models.dense import Between, Linear, normed
+from gnnbench.models.inputs import Inputs
+from gnnbench.models.layers import Dense, Gat, Gcn, Gin, Gine, Layer, Sage, SumLayer, own_rows
+from gnnbench.models.pyg import PygLayer
+
+Ending = Literal["activated", "linear", "folded"]
+"""The last layer is like the others, or has nothing after it, or has nothing after it and gives the scores."""
+
+
+@dataclass(frozen=True, eq=False)
+class Feed:
+    """What the encoder reads in one pass."""
+
+    x: Rows
+    nodes: Tensor | None
+    """Rows of the learned embedding. None is all of them."""
+    messages: tuple[Any, ...]
+    """Each layer's own form of its block."""
+
+
+class Encoder(nn.Module):
+    """Its state dict is that of PyG's GCN, GraphSAGE, GAT or GIN model, with `pre`, `skips` and `embedding`."""
+
+    def __init__(
+        self, model: Model, features: int, width: int, ending: Ending, edge_features: int = 0,
+        embedding: tuple[int, int] = (0, 0),
+    ) -> None:  # fmt: skip
+        super().__init__()
+        self.width, self.folded, self.input_dropout = width, ending == "folded", model.input_dropout
+        self.embedding = nn.Embedding(*embedding) if embedding[1] else None
+        widths = [features + embedding[1]] + [model.hidden] * (model.pre_layers + model.layers - 1) + [width]
+        self.pre = nn.ModuleList(Linear(widths[i], widths[i + 1]) for i in range(model.pre_layers))
+        self.after_pre = Between(model, model.dropout)
+        self.widths = widths[model.pre_layers :]
+        # Plain lists beside the ModuleLists: indexing those takes microseconds, which small graphs notice.
+        self.layers: list[Layer] = []
+        self._skips: list[Linear] = []
+        self._norms: list[Between] = []
+        self._adds_input: list[bool] = []
+        for i in range(model.layers):
+            inputs, outputs, last = *self.widths[i : i + 2], i == model.layers - 1
+            folds = last and self.folded
+            self.layers.append(_layer(model, inputs, outputs, 1 if folds else model.heads, edge_features))
+            self._adds_input.append(model.residual is True and inputs == outputs and not folds)
+            if model.residual == "learned":
+                self._skips.append(Linear(inputs, outputs))
+            if not last or ending == "activated":
+                self._norms.append(normed(model, model.dropout, outputs))
+        self.convs, self.skips, self.norms = map(nn.ModuleList, (self.layers, self._skips, self._norms))
+
+    @property
+    def output_keys(self) -> set[str]:
+        """The state dict's entries that belong to a folded head, and so to one task."""
+        last = len(self.layers) - 1
+        prefixes = (f"convs.{last}.", f"skips.{last}.") if self.folded else ()
+        return {name for name in self.state_dict() if name.startswith(prefixes)}
+
+    def reads_own(self, layer: int) -> bool:
+        return self.layers[layer].reads_own or bool(self._skips) or self._adds_input[layer]
+
+    def stage(
+        self, nodes: np.ndarray | None, blocks: tuple[Block, ...], inputs: Inputs, *, training: bool
+    ) -> Feed:
+        """All that needs no weights. With fewer blocks than layers, only that many layers are staged."""
+        first = self.layers[0]
+        raw = self.embedding is None and not self.pre
+        x: Rows | None = None
+        messages: list[Any] = []
+        if raw and isinstance(first, SumLayer) and blocks and not inputs.is_sparse:  # noqa: SIM102
+            if not (training and self.input_dropout):
+                messages.append(first.matrix(blocks[0]))
+                x = inputs.summed(messages[0], nodes, own=self.reads_own(0))
+        staged: dict[int, Any] = {}
+        for block in blocks[len(messages) :]:
+            if id(block) not in staged:
+                staged[id(block)] = first.stage(block, inputs, backward=training)
+            messages.append(staged[id(block)])
+        if x is None:
+            x = self.stage_features(nodes, inputs, blocks[0].num_dst if blocks else None, training=training)
+        ids = None if self.embedding is None or nodes is None else upload(nodes, inputs.device)
+        return Feed(x, ids, tuple(messages) or (None,) * len(self.layers))
+
+    def stage_features(
+        self, nodes: np.ndarray | None, inputs: Inputs, own: int | None, *, training: bool
+    ) -> Rows:
+        if self.embedding is None and (self.pre or (self.layers[0].reads_sparse and not self._adds_input[0])):
+            return inputs.rows(nodes, own if self.reads_own(0) and not self.pre else None, backward=training)
+        return inputs.dense(nodes)
+
+    def forward(self, feed: Feed, key: int) -> Tensor:
+        x = self.start(feed, key)
+        for i, messages in enumerate(feed.messages):
+            x = self.layer(i, x, messages, key)
+        assert isinstance(x, Tensor)
+        return x
+
+    def start(self, feed: Feed, key: int) -> Rows:
+        """The first graph layer's input."""
+        x = feed.x
+        if self.embedding is not None:
+            assert isinstance(x, Tensor)
+            table = self.embedding.weight
+            x = torch.cat(
+                [x, table[: len(x)] if feed.nodes is None else table.index_select(0, feed.nodes)], 1
+            )
+        if self.training and self.input_dropout:
+            x = dropout(x, self.input_dropout, subkey(key, 1))
+        for i, lin in enumerate(self.pre):
+            x = self.after_pre(lin(x), subkey(key, 2 + i))
+        return x
+
+    def layer(self, i: int, x: Rows, messages: Any, key: int) -> Tensor:
+        z = self.layers[i](x, messages, subkey(key, 100 + 2 * i), self._skips[i] if self._skips else None)
+        if self._adds_input[i]:
+            z = z + own_rows(x, len(z))
+        return self._norms[i](z, subkey(key, 101 + 2 * i)) if i < len(self._norms) else z
+
+
+def _layer(model: Model, inputs: int, outputs: int, heads: int, edge_features: int) -> Layer:
+    match model.layer:
+        case "mlp":
+            return Dense(inputs, outputs)
+        case "gcn":
+            return Gcn(inputs, outputs)
+        case "sage":
+            return Sage(inputs, outputs)
+        case "gat":
+            return Gat(inputs, outputs, heads, model.attention_dropout)
+        case "gin":
+            return Gin(model, inputs, outputs)
+        case "gine":
+            return Gine(model, inputs, outputs, edge_features)
+    return PygLayer(model, inputs, outputs, heads, edge_features)

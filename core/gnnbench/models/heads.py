@@ -1,0 +1,93 @@
+"""Embeddings to scores. Each head is called with (h, seeds, pair_x, key), where `seeds` index the rows of h."""
+
+import torch
+from torch import Tensor, nn
+
+from gnnbench.config.schema import Model
+from gnnbench.kernels.affine import linear
+from gnnbench.kernels.device import subkey
+from gnnbench.kernels.pairs import pair_dot
+from gnnbench.models.dense import Linear, Mlp, glorot
+
+
+def _post_layers(model: Model, inputs: int, outputs: int) -> Mlp:
+    return Mlp(model, [inputs, *[model.hidden] * (model.post_layers - 1), outputs], model.dropout)
+
+
+class RowHead(nn.Module):
+    """Linear layers on a node's or a graph's embedding, or none when the encoder gives the scores."""
+
+    def __init__(self, model: Model, width: int, outputs: int, *, folded: bool = False) -> None:
+        super().__init__()
+        self.mlp = None if folded else _post_layers(model, width, outputs)
+
+    def forward(self, h: Tensor, seeds: Tensor | None, pair_x: Tensor | None, key: int) -> Tensor:
+        if seeds is not None:
+            h = h.index_select(0, seeds[:, 0])
+        return h if self.mlp is None else self.mlp(h, key)
+
+
+class ConcatHead(nn.Module):
+    """MLP([h_u, h_v, e_uv]), and on an undirected graph the mean over both orders."""
+
+    def __init__(self, model: Model, width: int, outputs: int, pair_features: int, symmetric: bool) -> None:
+        super().__init__()
+        self.mlp = _post_layers(model, 2 * width + pair_features, outputs)
+        self.widths, self.symmetric = (width, width, pair_features), symmetric
+
+    def forward(self, h: Tensor, seeds: Tensor, pair_x: Tensor | None, key: int) -> Tensor:
+        # The first layer is linear in each end, so it runs once for each node and not for each pair.
+        lin = self.mlp.first
+        left, right, edge = lin.weight.split(self.widths, 1)
+        as_u, as_v = linear(h, left, lin.bias, lin.bf16), linear(h, right, None, lin.bf16)
+        extra = None if pair_x is None or not self.widths[2] else linear(pair_x, edge, None, lin.bf16)
+        u, v = seeds.unbind(1)
+        scores = []
+        for site, (a, b) in enumerate([(u, v), (v, u)] if self.symmetric else [(u, v)]):
+            z = as_u.index_select(0, a) + as_v.index_select(0, b)
+            scores.append(self.mlp.after_first(z if extra is None else z + extra, subkey(key, site)))
+        return (scores[0] + scores[1]) / 2 if self.symmetric else scores[0]
+
+
+class ProductHead(nn.Module):
+    """h_u · h_v, or with `forms` h_uᵀ W⁽ᵏ⁾ h_v + b⁽ᵏ⁾. Post layers act on each end, and edge features add on."""
+
+    def __init__(
+        self, model: Model, width: int, outputs: int, pair_features: int, *, forms: bool, symmetric: bool,
+        bias: bool,
+    ) -> None:  # fmt: skip
+        super().__init__()
+        self.symmetric, self.bf16 = symmetric, False
+        self.mlp = _post_layers(model, width, width) if model.post_layers else None
+        self.forms = glorot(outputs, width, width) if forms else None
+        self.edge = Linear(pair_features, outputs, bias=False) if pair_features else None
+        self.bias = nn.Parameter(torch.zeros(outputs)) if bias else None
+
+    def forward(self, h: Tensor, seeds: Tensor, pair_x: Tensor | None, key: int) -> Tensor:
+        left = h = h if self.mlp is None else self.mlp(h, key)
+        if self.forms is not None:
+            forms = (self.forms + self.forms.mT) / 2 if self.symmetric else self.forms.mT
+            left = linear(h, forms.flatten(0, 1), None, self.bf16)
+        scores = pair_dot(left, h, seeds)
+        if self.edge is not None:
+            scores = scores + self.edge(pair_x)
+        return scores if self.bias is None else scores + self.bias
+
+
+class SameHead(nn.Module):
+    """Whether two graphs have the same embedding, from each channel's distance on a logarithmic scale.
+
+    One rewired edge moves a pooled vector by very little, which a linear scale would hide. Distances below
+    the resolution, rounding among them, count as none.
+    """
+
+    _RESOLUTION = 1e-3
+
+    def __init__(self, model: Model, width: int) -> None:
+        super().__init__()
+        self.mlp = _post_layers(model, width, 1)
+
+    def forward(self, h: Tensor, seeds: Tensor, pair_x: Tensor | None, key: int) -> Tensor:
+        a, b = h.index_select(0, seeds[:, 0]), h.index_select(0, seeds[:, 1])
+        distance = ((a - b) / self._RESOLUTION).square().log1p()
+        return self.mlp(distance / distance.shape[1] ** 0.5, key)

@@ -1,0 +1,89 @@
+"""Any convolution of PyTorch Geometric, by name."""
+
+import inspect
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gnnbench.config.schema import Model
+from gnnbench.errors import InputError, suggest
+from gnnbench.graph import Block
+from gnnbench.kernels.edges import EdgeList, edge_list, joined
+from gnnbench.models.dense import Linear
+from gnnbench.models.inputs import Inputs
+from gnnbench.models.layers import Layer, add_skip, per_head
+
+
+class PygLayer(Layer):
+    reads_sparse = False
+    bf16 = False
+
+    def __init__(self, model: Model, inputs: int, outputs: int, heads: int, edge_features: int) -> None:
+        super().__init__()
+        name = model.layer.removeprefix("pyg:")
+        kind = _convolution(name)
+        takes, reads = inspect.signature(kind).parameters, inspect.signature(kind.forward).parameters
+        arguments: dict[str, Any] = {"in_channels": inputs, "out_channels": outputs}
+        if "heads" in takes:
+            arguments["heads"] = heads
+            if "concat" in takes and model.options.get("concat", takes["concat"].default):
+                arguments["out_channels"] = per_head(outputs, heads)
+        self.reads_features = bool(edge_features) and "edge_dim" in takes and "edge_attr" in reads
+        if self.reads_features:
+            arguments["edge_dim"] = edge_features
+        self.reads_weight = "edge_weight" in reads
+        # The others normalise by the senders' degrees or walk several hops, so they need the whole graph.
+        self.is_local = "x" in reads and "tuple" in str(reads["x"].annotation).lower()
+        self.outputs = outputs
+        try:
+            if "out_channels" not in takes:
+                raise TypeError("it takes no out_channels")
+            self.conv = kind(**(arguments | model.options))
+            self._try(inputs, edge_features)
+        except Exception as error:
+            raise InputError(
+                f"model.layer {model.layer} cannot be used: {error}. It must map node features and edges to "
+                f"{outputs} channels; give its other arguments in model.options, and its heads in model.heads."
+            ) from error
+
+    def stage(self, block: Block, inputs: Inputs, *, backward: bool) -> tuple[EdgeList, Tensor | None]:
+        features = inputs.edge_rows(block.edge_ids) if self.reads_features else None
+        return edge_list(block, inputs.device), features
+
+    def forward(
+        self, x: Tensor, messages: tuple[EdgeList, Tensor | None], key: int, skip: Linear | None
+    ) -> Tensor:
+        edges, features = messages
+        whole = [(slice(len(edges)), slice(None))]
+        parts = []
+        for rows, run in edges.chunks(max(x.shape[1], self.outputs)) if self.is_local else whole:
+            extras = (None if values is None else values[run] for values in (edges.weight, features))
+            parts.append(self._convolve(x, edges.index[:, run].long(), *extras)[rows].float().clone())
+        return add_skip(joined(parts), x, skip)
+
+    def _convolve(self, x: Tensor, index: Tensor, *extras: Tensor | None) -> Tensor:
+        weight, features = extras
+        named = {"edge_weight": weight if self.reads_weight else None, "edge_attr": features}
+        with torch.autocast(x.device.type, torch.bfloat16, enabled=self.bf16):
+            return self.conv(x, index, **{name: value for name, value in named.items() if value is not None})
+
+    @torch.no_grad()
+    def _try(self, inputs: int, edge_features: int) -> None:
+        if getattr(self.conv, "cached", False):
+            raise ValueError("cached = true would answer every graph from the first one")
+        features = torch.ones(2, edge_features) if self.reads_features else None
+        self.conv.eval()
+        out = self._convolve(torch.ones(3, inputs), torch.tensor([[0, 1], [1, 0]]), None, features)
+        self.conv.train()
+        if out.shape != (3, self.outputs):
+            raise ValueError(f"it gives {out.shape[-1]} channels")
+
+
+def _convolution(name: str) -> Any:
+    from torch_geometric.nn import conv
+
+    names = [known for known in conv.__all__ if known != "MessagePassing"]
+    if name not in names:
+        raise InputError(f'PyTorch Geometric has no convolution "{name}". {suggest(name, names)}')
+    return getattr(conv, name)
