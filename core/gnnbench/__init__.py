@@ -1,1 +1,17 @@
-"""Train graph neural networks from a preset."""
+"""Train graph neural networks from a preset. Nothing heavy is imported until a function here is called."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gnnbench.api import train
+
+__all__ = ["train"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'gnnbench' has no attribute '{name}'")
+    return getattr(import_module("gnnbench.api"), name)

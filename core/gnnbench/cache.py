@@ -45,7 +45,9 @@ def cached_folder(kind: str, key: str, build: Callable[[Path], None]) -> Path:
     return folder
 
 
-def cached_arrays(kind: str, key: str, build: Callable[[], Mapping[str, np.ndarray]]) -> dict[str, np.ndarray]:
+def cached_arrays(
+    kind: str, key: str, build: Callable[[], Mapping[str, np.ndarray]]
+) -> dict[str, np.ndarray]:
     """The named arrays that `build` returns, memory-mapped from the cache."""
 
     def save(folder: Path) -> None:

@@ -31,6 +31,15 @@ class Column:
     values: np.ndarray
     categories: tuple[str, ...] | None = None
 
+    def as_categories(self) -> tuple[np.ndarray, tuple[str, ...]]:
+        """Codes and their names, also for a column of numbers."""
+        if self.categories is not None:
+            return self.values, self.categories
+        blank = np.isnan(self.values)
+        distinct = np.unique(self.values[~blank])
+        codes = np.where(blank, -1, np.searchsorted(distinct, self.values))
+        return codes, tuple(f"{value:.15g}" for value in distinct)
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
@@ -44,6 +53,8 @@ class Table:
     """The user's own ids as UTF-8 byte strings (dtype S). Without them a row's id is its position."""
     splits: np.ndarray | None = None
     """int8 [published splits, rows] of TRAIN, VAL, TEST or UNUSED."""
+    matrix_columns: tuple[str, ...] | None = None
+    """The names of the matrix's columns, when the source gives features by name and not by position."""
 
     def with_role(self, *roles: Role) -> dict[str, Column]:
         return {name: column for name, column in self.columns.items() if column.role in roles}
@@ -51,7 +62,9 @@ class Table:
     @property
     def width(self) -> int:
         """Features before encoding: the matrix's, and one for each number or category column."""
-        return (0 if self.matrix is None else self.matrix.shape[1]) + len(self.with_role("number", "category"))
+        return (0 if self.matrix is None else self.matrix.shape[1]) + len(
+            self.with_role("number", "category")
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +92,22 @@ class Dataset:
 
     def table(self, level: Level) -> Table:
         return {"node": self.nodes, "edge": self.edges, "graph": self.graphs or Table(1)}[level]
+
+    @property
+    def edge_weight(self) -> np.ndarray | None:
+        """The weight column, where a blank weighs 1."""
+        weights = self.edges.with_role("weight").values()
+        return next((np.nan_to_num(column.values, nan=1) for column in weights), None)
+
+    @property
+    def node_ranges(self) -> np.ndarray:
+        """`graph_ptr`, also of a single graph."""
+        return np.array([0, self.nodes.rows]) if self.graph_ptr is None else self.graph_ptr
+
+    @property
+    def graph_of_node(self) -> np.ndarray:
+        sizes = np.diff(self.node_ranges)
+        return np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
 
     @property
     def facts(self) -> Facts:

@@ -17,13 +17,42 @@ class Graph:
     indptr: np.ndarray
     """int64 [nodes + 1]"""
     indices: np.ndarray
-    """int32 [messages]"""
+    """int32 [messages], ascending in each row of a graph made by `from_edges`."""
     weight: np.ndarray | None = None
     """float32 [messages]; None is all ones."""
     edge_ids: np.ndarray | None = None
     """int32 [messages]: each message's row of the edge features, kept when a layer reads them."""
     symmetric: bool = False
     """Each message has a reverse of the same weight, so the graph is its own transpose."""
+
+    @classmethod
+    def from_edges(
+        cls,
+        edge_index: np.ndarray,
+        num_nodes: int,
+        *,
+        both_ways: bool = False,
+        loops: bool = True,
+        weight: np.ndarray | None = None,
+        keep_ids: bool = False,
+    ) -> Graph:
+        """One message for each edge, and with `both_ways` one back. Parallel edges stay apart."""
+        if edge_index.size and not 0 <= edge_index.min() <= edge_index.max() < num_nodes:
+            raise ValueError(f"an edge names a node outside 0..{num_nodes - 1}")
+        source, target = (np.ascontiguousarray(ends, np.int32) for ends in edge_index)
+        with_ids = keep_ids or weight is not None
+        indptr, indices, ids = _sort_messages(source, target, num_nodes, both_ways, loops, with_ids)
+        weights = None if weight is None else weight.astype(np.float32)[ids]
+        return cls(indptr, indices, weights, ids if keep_ids else None, both_ways)
+
+    def contains(self, pairs: np.ndarray) -> np.ndarray:
+        """For each (source, target) of int32 [n, 2], whether it is a message."""
+        return _contains(self.indptr, self.indices, np.ascontiguousarray(pairs, np.int32))
+
+    @property
+    def targets(self) -> np.ndarray:
+        """int32 [messages]: who receives each message."""
+        return np.repeat(np.arange(self.num_nodes, dtype=np.int32), np.diff(self.indptr))
 
     @property
     def num_nodes(self) -> int:
@@ -102,3 +131,58 @@ def row_sums(indptr: np.ndarray, values: np.ndarray) -> np.ndarray:
         for e in range(indptr[row], indptr[row + 1]):
             sums[row] += values[e]
     return sums
+
+
+@kernel
+def _sort_messages(
+    source: np.ndarray, target: np.ndarray, num_nodes: int, both_ways: bool, loops: bool, with_ids: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A counting sort by sender and then one by receiver, which leaves each row ascending."""
+    sent, received = np.zeros(num_nodes + 2, np.int64), np.zeros(num_nodes + 2, np.int64)
+    for e in range(len(source)):
+        u, v = source[e], target[e]
+        if loops or u != v:
+            sent[u + 2] += 1
+            received[v + 2] += 1
+        if both_ways and u != v:
+            sent[v + 2] += 1
+            received[u + 2] += 1
+    for node in range(num_nodes):
+        sent[node + 2] += sent[node + 1]
+        received[node + 2] += received[node + 1]
+    messages = sent[-1]
+    by_sender = np.empty(messages, np.int32)  # The edge when its id is wanted, else just the receiver.
+    for e in range(len(source)):
+        u, v = source[e], target[e]
+        if loops or u != v:
+            by_sender[sent[u + 1]] = e if with_ids else v
+            sent[u + 1] += 1
+        if both_ways and u != v:
+            by_sender[sent[v + 1]] = e if with_ids else u
+            sent[v + 1] += 1
+    indices, ids = np.empty(messages, np.int32), np.empty(messages if with_ids else 0, np.int32)
+    for sender in range(num_nodes):
+        for position in range(sent[sender], sent[sender + 1]):
+            entry = by_sender[position]
+            receiver = (target[entry] if source[entry] == sender else source[entry]) if with_ids else entry
+            indices[received[receiver + 1]] = sender
+            if with_ids:
+                ids[received[receiver + 1]] = entry
+            received[receiver + 1] += 1
+    return received[:-1], indices, ids
+
+
+@kernel
+def _contains(indptr: np.ndarray, indices: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    found = np.empty(len(pairs), np.bool_)
+    for p in range(len(pairs)):
+        low, end = indptr[pairs[p, 1]], indptr[pairs[p, 1] + 1]
+        high = end
+        while low < high:
+            middle = (low + high) // 2
+            if indices[middle] < pairs[p, 0]:
+                low = middle + 1
+            else:
+                high = middle
+        found[p] = low < end and indices[low] == pairs[p, 0]
+    return found

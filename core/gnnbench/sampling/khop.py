@@ -1,0 +1,30 @@
+"""Minibatches of examples, each with its whole K-hop computation graph."""
+
+from math import ceil
+
+import numpy as np
+
+from gnnbench.graph import Batch
+from gnnbench.sampling.blocks import Messages, every_position, grow, messages_at
+from gnnbench.sampling.sampler import Job, Sampler
+
+
+class KHop(Sampler):
+    """Strategies that keep fewer messages override `hop`."""
+
+    def __init__(self, job: Job, batch_size: int) -> None:
+        super().__init__(job)
+        self.batch_size = batch_size
+        self.steps = ceil(len(job.seeds) / batch_size)
+
+    def sample(self, epoch: int, step: int) -> Batch:
+        job, rng = self.job, self.job.stream("batch", epoch, step)
+        items = self.share(len(job.seeds), self.batch_size, epoch, step)
+        seeds, key = job.with_negatives(job.seeds[items], rng), int(rng.integers(2**62))
+        grown = grow(
+            job.graph, job.graph.degree, seeds, job.layers, lambda nodes, k: self.hop(nodes, k, key + k)
+        )
+        return Batch(*grown, items)
+
+    def hop(self, frontier: np.ndarray, distance: int, key: int) -> Messages:
+        return messages_at(self.job.graph, *every_position(self.job.graph, frontier))

@@ -1,0 +1,93 @@
+"""The one evaluator: a model's loss and metrics on the whole of validation or test."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gnnbench.config.tasks import RANKING_METRICS
+from gnnbench.examples import Part
+from gnnbench.runs.events import Scores
+from gnnbench.tasks import metrics
+from gnnbench.training.assembly import Assembly
+from gnnbench.training.predictor import GraphPredictor, NodePredictor
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    loss: float
+    outputs: np.ndarray
+    """Probabilities, or values in the labels' units."""
+    scores: np.ndarray
+    """Before the sigmoid, which rounds confident scores into ties."""
+
+
+class Evaluator:
+    """A part's examples, followed by its frozen negatives."""
+
+    def __init__(self, assembly: Assembly, part: Part) -> None:
+        experiment, negatives = assembly.experiment, part.negatives.reshape(-1, 2)
+        self._assembly, self._part, self._kind = assembly, part, experiment.target.kind
+        self.seeds, self.labels = experiment.examples.seeds[part.rows], experiment.labels[part.rows]
+        if len(negatives):
+            self.seeds = np.concatenate([self.seeds, negatives])
+            self.labels = np.concatenate([self.labels, np.zeros((len(negatives), 1))])
+        self._objective = assembly.fitted.objective
+        self._targets = self._objective.targets(self.labels)
+        self._predictor = self.predictor(np.arange(len(self.seeds)))
+
+    def predictor(self, chosen: np.ndarray) -> NodePredictor | GraphPredictor:
+        """For some of `seeds`."""
+        assembly, seeds = self._assembly, self.seeds[chosen]
+        scene = assembly.scene(self._part.scope)
+        if assembly.whole_graphs:
+            return GraphPredictor(assembly.network, scene, seeds, assembly.layers)
+        labelled = self._part.rows[chosen[chosen < len(self._part.rows)]]
+        return NodePredictor(assembly.network, scene, seeds, assembly.pair_features(labelled))
+
+    def predict(self) -> Predictions:
+        scores = self._predictor.scores().float().cpu()
+        loss = self._objective.loss(scores, self._targets).item()
+        return Predictions(loss, self._objective.outputs(scores), scores.numpy())
+
+    def threshold(self, predictions: Predictions) -> float:
+        """Of two classes, the probability with the best F1; but accuracy as the run's metric means 0.5."""
+        if self._kind != "binary" or self._assembly.experiment.metric == "accuracy":
+            return 0.5
+        return metrics.best_threshold(predictions.outputs, self.labels)
+
+    def score(self, name: str, predictions: Predictions, threshold: float | None = None) -> float | None:
+        """With no threshold, this part's own best."""
+        if name in RANKING_METRICS:
+            found, others = np.split(predictions.scores[:, 0], [len(self._part.rows)])
+            k = getattr(self._assembly.config.task, "hits_k", 0)
+            return metrics.ranking(name, found, others.reshape(self._part.negatives.shape[:-1]), k)
+        if name in ("roc_auc", "average_precision") and self._kind != "multiclass":
+            return metrics.score(name, self._kind, predictions.scores, self.labels)
+        if threshold is None:
+            threshold = self.threshold(predictions)
+        return metrics.score(name, self._kind, predictions.outputs, self.labels, threshold)
+
+    def all_scores(self, predictions: Predictions, threshold: float) -> Scores:
+        names = metrics.metric_names(self._kind, links=self._assembly.config.task.kind == "link")
+        return {name: self.score(name, predictions, threshold) for name in names}
+
+    def baselines(self) -> dict[str, Scores]:
+        """For links, what counting common neighbors in the same message edges scores."""
+        if self._assembly.config.task.kind != "link":
+            return {}
+        from gnnbench.graph import Graph
+        from gnnbench.structure import common_neighbors
+
+        dataset = self._assembly.experiment.dataset
+        graph = Graph.from_edges(dataset.edge_index[:, self._part.scope.edges], dataset.nodes.rows)
+        counts = common_neighbors(graph, self.seeds)[:, None]
+        names = ("roc_auc", "average_precision", *RANKING_METRICS)
+        return {
+            "common_neighbors": {name: self.score(name, Predictions(0, counts, counts)) for name in names}
+        }
+
+    def undefined_columns(self) -> int:
+        """How many of several label columns hold one class or none here, and so have no ROC-AUC."""
+        if self._kind != "multilabel":
+            return 0
+        return int(np.sum(~((self.labels == 0).any(0) & (self.labels == 1).any(0))))

@@ -1,0 +1,94 @@
+"""Batches made ready for the device, on threads that run ahead of the step that computes."""
+
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from itertools import islice
+from time import perf_counter
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gnnbench.graph import Batch
+from gnnbench.kernels.device import upload
+from gnnbench.models.network import Staged
+from gnnbench.training.assembly import Assembly
+
+_MOST_WORKERS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Ready:
+    staged: Staged
+    targets: Tensor
+    pair_x: Tensor | None
+    loss_weight: Tensor | None
+    examples: int
+    nodes: int
+    messages: int
+    sampling: float = 0
+    """Seconds that drawing it took, beside `staging`."""
+    staging: float = 0
+
+
+class Feeder:
+    def __init__(self, assembly: Assembly, cores: int) -> None:
+        self._assembly, self._sampler, self._network = assembly, assembly.sampler, assembly.network
+        self._inputs, rows = assembly.training_scene.inputs, assembly.parts[0].rows
+        self._targets = assembly.fitted.objective.targets(assembly.experiment.labels[rows]).numpy()
+        pair_x = assembly.pair_features(rows)
+        self._pair_x = None if pair_x is None else pair_x.numpy()
+        self._kept: Ready | None = None
+        # On a CPU the step wants the same cores, and a preempted OpenMP thread stalls all the others.
+        spare = cores // 4 if assembly.device.type == "cpu" else max(cores - 1, 1)
+        self._workers = 0 if self._sampler.steps == 1 else min(spare, _MOST_WORKERS)
+
+    def epoch(self, epoch: int, first_step: int = 0) -> Iterator[Ready | None]:
+        steps = iter(range(first_step, self._sampler.steps))
+        if not self._workers:
+            yield from (self.ready(epoch, step) for step in steps)
+            return
+        with ThreadPoolExecutor(self._workers, "sampler") as pool:
+            ahead: deque[Future[Ready | None]] = deque()
+            while True:
+                ahead.extend(
+                    pool.submit(self.ready, epoch, s) for s in islice(steps, self._workers + 1 - len(ahead))
+                )
+                if not ahead:
+                    return
+                yield ahead.popleft().result()
+
+    def ready(self, epoch: int, step: int) -> Ready | None:
+        began = perf_counter()
+        if (batch := self._sampler.sample(epoch, step)) is None:
+            return None
+        if self._kept and not self._sampler.job.negatives:
+            return self._kept
+        drawn = perf_counter()
+        if self._kept:
+            ready = self._dress(batch, self._kept.staged.with_seeds(batch.seeds))
+        else:
+            ready = self._dress(batch, self._network.stage(batch, self._inputs, reuse=self._sampler.fixed))
+        if self._sampler.fixed:
+            self._kept = ready
+        return replace(ready, sampling=drawn - began, staging=perf_counter() - drawn)
+
+    def _dress(self, batch: Batch, staged: Staged) -> Ready:
+        device, targets = self._assembly.device, self._targets[batch.items]
+        if negatives := len(batch.seeds) - len(batch.items):
+            targets = np.concatenate([targets, np.zeros((negatives, 1), targets.dtype)])
+        return Ready(
+            staged,
+            upload(targets, device),
+            None if self._pair_x is None else upload(self._pair_x[batch.items], device),
+            _weights(batch.loss_weight, device),
+            len(batch.items),
+            self._sampler.job.graph.num_nodes if batch.nodes is None else len(batch.nodes),
+            batch.messages,
+        )
+
+
+def _weights(weights: np.ndarray | None, device: torch.device) -> Tensor | None:
+    return None if weights is None else upload(weights.astype(np.float32, copy=False), device)
