@@ -1,0 +1,1 @@
+"""Whole screens of the workbench, and its dialogs."""

@@ -1,0 +1,54 @@
+"""What can be done to a run, from its own screen and from the history alike."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from gnnbench.runs import control
+from gnnbench.runs.folder import RunFolder
+from gnnbench.runs.state import LIVE, read_desire
+from gnnbench_tui.bindings import Bindings, bind
+from gnnbench_tui.screens.dialogs import Confirm
+
+if TYPE_CHECKING:
+    from gnnbench_tui.app import Workbench
+
+STEERING: Bindings = [
+    bind("p", "steer('pause')", "Pause", "Hold the trainer between two steps"),
+    bind("r", "steer('resume')", "Resume", "Go on from the pause or the last checkpoint"),
+    bind("s", "steer('stop')", "Stop", "Checkpoint and stop; again to end it at once"),
+    bind("e", "steer('clone')", "Edit", "Clone this run's settings into the panels"),
+    bind("D", "steer('remove')", "Delete", "Delete this run and its weights", show=False),
+]
+_WHEN = {
+    "pause": ("running",),
+    "resume": ("paused", "stopped", "failed", "lost"),
+    "stop": LIVE,
+    "remove": ("stopped", "finished", "failed", "lost"),
+}
+
+
+def can_steer(verb: object, status: str) -> bool:
+    return status in _WHEN.get(str(verb), (status,))
+
+
+def steer(app: "Workbench", verb: str, folder: RunFolder, then: Callable[[], object]) -> None:
+    def do(action: Callable[[RunFolder], None], agreed: bool | None = True) -> None:
+        if agreed:
+            with app.reporting():
+                action(folder)
+            then()
+
+    match verb:
+        case "clone":
+            app.clone(folder)
+        case "remove":
+            question = f"{folder.id} would go, with its curves and weights. This cannot be undone."
+            app.push_screen(Confirm("Delete the run?", question), partial(do, control.remove))
+        case "stop" if read_desire(folder) == "stop":
+            question = "It is saving a checkpoint. Ending it now loses the epochs since the one before."
+            app.push_screen(
+                Confirm("End it at once?", question), partial(do, partial(control.stop, force=True))
+            )
+        case _:
+            do({"pause": control.pause, "resume": control.resume, "stop": control.stop}[verb])

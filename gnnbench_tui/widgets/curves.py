@@ -1,0 +1,102 @@
+"""Learning curves, and the lens through which they are seen."""
+
+from dataclasses import dataclass, replace
+from operator import attrgetter
+from typing import Self
+
+import numpy as np
+
+from gnnbench.runs.events import Epoch
+from gnnbench.runs.view import Repeat, RunView
+from gnnbench_tui.cli.formats import duration
+from gnnbench_tui.widgets.plot import Floats, Plot, Series, smoothed
+
+_SMOOTHING = (0, 0.03, 0.1, 0.25)
+_OTHER_REPEATS = 9
+
+
+@dataclass(frozen=True)
+class Lens:
+    log: bool = False
+    smoothing: float = 0
+    by_time: bool = False
+    window: tuple[float, float] = (0, 1)
+    """The part of the x axis in sight. As shares of it, so a window at the end follows a live run."""
+
+    def smoother(self) -> Self:
+        return replace(self, smoothing=_SMOOTHING[(_SMOOTHING.index(self.smoothing) + 1) % len(_SMOOTHING)])
+
+    def zoomed(self, factor: float) -> Self:
+        start, end = self.window
+        span = min(max((end - start) / factor, 1 / 256), 1)
+        return replace(self, window=(max(end - span, 0), max(end, span)))
+
+    def panned(self, direction: int) -> Self:
+        start, end = self.window
+        step = min(max(direction * (end - start) / 4, -start), 1 - end)
+        return replace(self, window=(start + step, end + step))
+
+    def caption(self, *, log: bool) -> str:
+        zoom = round(1 / (self.window[1] - self.window[0]))
+        parts = ["log"] * (log and self.log) + [f"smoothed {self.smoothing:.0%}"] * bool(self.smoothing)
+        return " · ".join([*parts, *[f"zoom {zoom}×"] * (zoom > 1), "time" if self.by_time else "epoch"])
+
+    def x(self, row: Epoch) -> float:
+        return row.elapsed if self.by_time else row.epoch
+
+    def curve(self, repeat: Repeat, name: str, style: str, label: str = "") -> Series:
+        """`name` is a field of an Epoch, or one of its extras."""
+        read = attrgetter(name) if name in Epoch.model_fields else lambda row: row.extras.get(name)
+        x: Floats = np.array([self.x(row) for row in repeat.rows], float)
+        y: Floats = np.array([read(row) for row in repeat.rows], float)
+        x, y = x[~np.isnan(y)], y[~np.isnan(y)]
+        return Series(x, smoothed(y, self.smoothing) if self.smoothing else y, style, label)
+
+    def best(self, repeat: Repeat, name: str, label: str = "") -> list[Series]:
+        if not repeat.best or (value := getattr(repeat.best, name)) is None:
+            return []
+        return [Series([self.x(repeat.best)], [value], "bold", label, joined=False, glyph="◆")]
+
+    def plot(self, series: list[Series], *, log: bool = False) -> Plot:
+        ends = [np.asarray(one.x, float)[[0, -1]] for one in series if np.size(one.x)]
+        x_range = None
+        if ends and self.window != (0, 1):
+            low, high = np.min(ends), np.max(ends)
+            x_range = (low + self.window[0] * (high - low), low + self.window[1] * (high - low))
+        plot = Plot(series, log=log and self.log, x_range=x_range, whole_x=not self.by_time)
+        return replace(plot, x_text=duration) if self.by_time else plot
+
+
+def _labelled(name: str, value: float | None) -> str:
+    return name if value is None else f"{name} {value:.4g}"
+
+
+def _latest(repeat: Repeat, name: str) -> float | None:
+    return next((value for row in reversed(repeat.rows) if (value := getattr(row, name)) is not None), None)
+
+
+def loss_plot(repeat: Repeat, lens: Lens) -> Plot:
+    train = lens.curve(repeat, "loss", "muted", _labelled("train", _latest(repeat, "loss")))
+    val = lens.curve(repeat, "val_loss", "accent", _labelled("val", _latest(repeat, "val_loss")))
+    return lens.plot([train, val, *lens.best(repeat, "val_loss")], log=True)
+
+
+def metric_plot(view: RunView, repeat: Repeat, lens: Lens) -> Plot:
+    others = [other for other in view.repeats.values() if other is not repeat][-_OTHER_REPEATS:]
+    series = [lens.curve(other, "val_metric", "faint") for other in others]
+    series.append(lens.curve(repeat, "val_metric", "accent", _labelled("val", _latest(repeat, "val_metric"))))
+    if repeat.best:
+        series += lens.best(
+            repeat, "val_metric", f"{_labelled('best', repeat.best.val_metric)} at {repeat.best.epoch:,}"
+        )
+    return lens.plot(series)
+
+
+def extras_plot(repeat: Repeat, lens: Lens, names: dict[str, str], *, log: bool) -> Plot:
+    """`names` gives the label of each extra to draw."""
+    latest = repeat.last.extras if repeat.last else {}
+    series = [
+        lens.curve(repeat, name, style, _labelled(label, latest.get(name)))
+        for (name, label), style in zip(names.items(), ("accent", "muted"), strict=False)
+    ]
+    return lens.plot(series, log=log)

@@ -1,0 +1,134 @@
+"""The lines of the live view that are words and numbers: status, time, splits, repeats and the log."""
+
+from statistics import fmean
+
+from rich.text import Text
+
+from gnnbench.runs.history import Summary
+from gnnbench.runs.view import Repeat, RunView
+from gnnbench_tui.cli.formats import clean, count, duration, metric_name, number, spread
+from gnnbench_tui.widgets.columns import bar, between, table, wrapped
+
+STATUS_STYLES = {"running": "accent", "finished": "good", "failed": "bad", "lost": "bad"}
+_PHASES = ("sampling", "transfer", "compute", "evaluation")
+_EXAMPLES = {
+    "node": "labelled nodes",
+    "edge": "supervision edges",
+    "link": "supervision edges",
+    "graph": "graphs",
+}
+
+
+def status_style(status: str) -> str:
+    return STATUS_STYLES.get(status, "warn")
+
+
+def status_lines(view: RunView, summary: Summary, width: int) -> list[Text]:
+    started = view.started
+    about = [summary.dataset, started.task if started else summary.task, summary.layer]
+    about += [started.sampler, started.device] if started else []
+    title = Text.assemble(
+        (f"● {view.status}", status_style(view.status)), "  ", (view.folder.id, "bold"), "  ",
+        (" · ".join(filter(None, about)), "muted"),
+    )  # fmt: skip
+    times = f"{duration(view.state.elapsed)}"
+    if view.status == "running" and view.seconds_left is not None:
+        times += f" · {duration(view.seconds_left)} left"
+    return [between(title, Text(times), width), *_second_line(view, width)]
+
+
+def _second_line(view: RunView, width: int) -> list[Text]:
+    if view.state.message:
+        return wrapped(clean(view.state.message), width, status_style(view.status))[:5]
+    if result := view.result:
+        line = Text(f"{metric_name(result.metric)}  ")
+        for name, scores in ({"test": result.test, "val": result.val} | result.baselines).items():
+            if score := scores.get(result.metric):
+                shown = (spread(score.mean, score.std), "strong") if name == "test" else number(score.mean)
+                line += Text.assemble((f"{name.replace('_', ' ')} ", "muted"), shown, "  ")
+        return [line]
+    fraction, words = view.fraction, "Starting" if view.state.alive else ""
+    if (stage := view.stage) and view.state.alive:
+        fraction = stage.done / stage.total if stage.total else fraction
+        words = clean(stage.name) + (f" {stage.done / stage.total:.0%}" if stage.total else "")
+    elif view.started and (repeat := view.current.started):
+        words = f"epoch {int(view.epochs_done):,}/{view.started.epochs:,}"
+        if view.step:
+            words += f" · step {view.step.step:,}/{repeat.steps:,} · loss {view.step.loss:.4g}"
+        if view.started.repeats > 1:
+            words = f"repeat {repeat.repeat + 1}/{view.started.repeats} · {words}"
+    # The bar keeps its length while the numbers beside it grow.
+    return [Text.assemble(bar(width * 2 // 5, (fraction, "accent")), f" {fraction:4.0%}  ", words)]
+
+
+def time_lines(view: RunView, repeat: Repeat, width: int) -> list[Text]:
+    rows = repeat.rows[-20:]
+    if not rows:
+        return [Text("Known after the first epoch.", "muted")]
+    seconds = [fmean(getattr(row, phase) for row in rows) for phase in _PHASES]
+    total = sum(seconds) or 1
+    phases = [
+        (phase, bar(max(width - 28, 4), (part / total, "accent")), duration(part), f"{part / total:4.0%}")
+        for phase, part in zip(_PHASES, seconds, strict=True)
+    ]
+    training = sum(seconds[:3])
+    speed = count(fmean(row.examples for row in rows) / training if training else None)
+    steps = repeat.started.steps if repeat.started else None
+    facts = {
+        "epoch": f"{duration(training)} · {speed} examples/s",
+        "batch": f"{count(rows[-1].nodes)} nodes · {count(rows[-1].messages)} messages",
+        "steps": f"{count(steps)} an epoch · lr {rows[-1].lr:.3g}",
+    }
+    named = [(Text(name, "muted"), words) for name, words in facts.items()]
+    return [*table((), phases), Text(), *table((), named, left=(0, 1))]
+
+
+def split_lines(view: RunView, repeat: Repeat, width: int) -> list[Text]:
+    if not (view.started and repeat.started):
+        return [Text("Known once the data is split.", "muted")]
+    parts, data = repeat.started.parts, view.started.data
+    counts = {
+        _EXAMPLES.get(view.started.task, "pairs"): "examples",
+        "message edges": "message_edges",
+        "nodes": "nodes",
+    }
+    rows = [
+        [name, *(count(getattr(part, field)) for part in parts.values())] for name, field in counts.items()
+    ]
+    sizes = [f"{count(data.graphs)} graphs"] * (data.graphs > 1)
+    sizes += [f"{count(data.nodes)} nodes", f"{count(data.edges)} edges", f"{count(data.features)} features"]
+    prepared = duration(repeat.started.preparation_seconds)
+    model = f"{repeat.started.parameters:,} parameters · prepared in {prepared}"
+    return [*table(("", *parts), rows), Text(), *wrapped(f"{' · '.join(sizes)}\n{model}", width, "muted")]
+
+
+def repeat_lines(view: RunView, shown: Repeat, height: int) -> list[Text]:
+    """The seeds and folds so far. A test score exists only once its repeat has finished."""
+    if not (view.started and view.repeats):
+        return [Text("None has started.", "muted")]
+    metric, rows, place = view.started.metric, [], 0
+    for repeat in view.repeats.values():
+        if started := repeat.started:
+            done, best = repeat.finished, repeat.best
+            place = len(rows) if repeat is shown else place
+            rows.append([
+                Text(f"▸ {started.seed}", "accent") if repeat is shown else f"  {started.seed}",
+                str(started.fold),
+                f"{done.best_epoch if done else best.epoch if best else 0:,}",
+                number(done.val.get(metric) if done else best and best.val_metric),
+                number(done.test.get(metric)) if done else "",
+            ])  # fmt: skip
+    header, *lines = table(("  seed", "fold", "best epoch", "val", "test"), rows)
+    first = max(0, min(place - (height - 1) // 2, len(lines) - (height - 1)))
+    return [header, *lines[first:]]
+
+
+def log_lines(view: RunView, width: int) -> list[Text]:
+    lines = [
+        line
+        for note in view.notes
+        for line in wrapped(clean(note.text), width, "warn" if note.warning else "")
+    ]
+    for printed in view.log().splitlines()[-300:]:
+        lines += wrapped(clean(printed), width, "muted")
+    return lines + wrapped(clean(view.state.message), width, status_style(view.status))
