@@ -64,7 +64,8 @@ def showing_progress() -> Iterator[Progress]:
     """For work in this process: one changing line on a terminal, and a line for each stage in a pipe."""
     from rich.live import Live
 
-    screen, said = console(stderr=True), set()
+    screen = console(stderr=True)
+    said: set[str] = set()
 
     def progress(stage: str, done: int = 0, total: int = 0) -> None:
         if screen.is_terminal:

@@ -91,6 +91,9 @@ def create_run(config: "Config", preset: str | None = None) -> RunFolder:
     settings = config.as_dict()
     # A run may be resumed from any working directory.
     settings["data"] |= {key: str(value.absolute()) for key, value in config.data if isinstance(value, Path)}
+    if config.model.init_from:  # "last" or a prefix would come to mean another run.
+        source = find_run(config.model.init_from)
+        settings["model"]["init_from"] = source.id if source.path.parent == runs_dir() else str(source.path)
     folder = RunFolder(runs_dir() / _new_id())
     try:
         folder.path.mkdir(parents=True)

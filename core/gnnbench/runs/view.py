@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Generic, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
@@ -70,7 +71,7 @@ class History(Generic[Point]):
             self.points.append(point)
         if len(self.points) > MOST_POINTS:
             self.points = self.points[::2]
-            gaps = sorted(b.time - a.time for a, b in zip(self.points, self.points[1:], strict=False))
+            gaps = sorted(b.time - a.time for a, b in pairwise(self.points))
             self._gap = gaps[len(gaps) // 2]  # The median: a run may have stood still for days.
 
 
