@@ -52,20 +52,20 @@ class Draft:
         return [] if isinstance(self._outcome, Config) else self._outcome
 
     @cached_property
-    def _sound(self) -> Config | None:
-        """The config without the keys that are in error, so one typo does not blank every default."""
-        return self.config or self._dropping_conflicts("data.name", tolerated=[]).config
+    def _sound(self) -> Self:
+        """Without the keys that are in error, so that one typo does not blank every default and reason."""
+        return self if self.config else self._dropping_conflicts("data.name", tolerated=[])
 
     @cached_property
     def facts(self) -> Facts | None:
-        return self._sound and (known_facts(self._sound.data) or self.file_facts)
+        return self._sound.config and (known_facts(self._sound.config.data) or self.file_facts)
 
     @cached_property
     def defaults(self) -> Settings:
         """The value that each key comes to. Empty until the facts of the data are known."""
-        if not (self._sound and self.facts):
+        if not (self._sound.config and self.facts):
             return {}
-        return flatten(resolve(self._sound, self.facts).as_dict(complete=True))
+        return flatten(resolve(self._sound.config, self.facts).as_dict(complete=True))
 
     @property
     def files(self) -> list[Path]:
@@ -105,7 +105,7 @@ class Draft:
 
     def refusal(self, name: str, value: Any) -> str:
         """Why this choice is impossible, or "" when it is not."""
-        new = self.choosing(name, value)._new(self.problems)
+        new = self._sound.choosing(name, value)._new(self._sound.problems)
         return "" if not new else new[0].reason if new[0].key == name else str(new[0])
 
     @cached_property

@@ -73,6 +73,7 @@ class Run(CurvePage):
     summary: Summary
     pinned: int | None = None
     """The repeat that the user turned to. None follows the run."""
+    _logged: object = None
 
     def compose_above_tabs(self) -> ComposeResult:
         yield Card(id="status")
@@ -163,7 +164,10 @@ class Run(CurvePage):
         self._card("parts", lambda width, _: split_lines(view, repeat, width))
         self._card("history", lambda width, height: memory_lines(view, width, height))
         self._card("repeats", lambda _, height: repeat_lines(view, repeat, height))
-        self.query_one(Transcript).follow(lambda width: log_lines(view, width))
+        logged = (view, view.started, view.state.message, len(view.notes), len(view.finished), view.log())
+        if logged != self._logged:  # Wrapping a long log each second would be most of the cost of watching.
+            self._logged = logged
+            self.query_one(Transcript).follow(partial(log_lines, view))
         self.draw_curves()
 
     def draw_curves(self) -> None:

@@ -50,7 +50,7 @@ def _applies(key: Key, draft: Draft) -> bool:
     if name.startswith("data.generator."):
         return draft.given.get("data.name") == GENERATED
     if name.startswith("data."):
-        return name == "data.directed"
+        return name == "data.directed" or bool(draft.files)
     return "DiffPool" not in key.help or draft.defaults.get("task.head") == "diffpool"
 
 

@@ -153,7 +153,8 @@ class RowList(ScrollView, Generic[Row], can_focus=True):
         self.cursor = next(stops, 0)
         self.refresh_line(self.cursor)
         self._scroll_to_cursor()
-        self.post_message(self.Moved(self))
+        # A message bubbles no further than its sender, which would be whoever called this.
+        self.post_message(self.Moved(self).set_sender(self))
 
     def _scroll_to_cursor(self) -> None:
         if self.size:

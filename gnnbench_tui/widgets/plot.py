@@ -52,6 +52,8 @@ class Plot:
             return [Text()] * ((height - 1) // 2) + [Text(self.empty.center(width), "muted")]
         x_range = _widened(self.x_range or _extent([x for x, _ in points]))
         y_range = _widened(self.y_range or _extent([y for _, y in points]))
+        if not self.y_range:  # Room above, so that a plateau does not run along the legend.
+            y_range = (y_range[0], y_range[1] + (y_range[1] - y_range[0]) / (2 * rows))
         labels = self._y_labels(y_range, rows)
         margin = max(4, *map(len, labels))
         columns = width - margin - 1

@@ -7,9 +7,10 @@ from rich.text import Text
 from gnnbench.runs.history import Summary
 from gnnbench.runs.view import Repeat, RunView
 from gnnbench_tui.cli.formats import clean, count, duration, metric_name, number, spread
-from gnnbench_tui.widgets.columns import bar, between, table, wrapped
+from gnnbench_tui.widgets.columns import aligned, bar, between, table, wrapped
 
 STATUS_STYLES = {"running": "accent", "finished": "good", "failed": "bad", "lost": "bad"}
+_PRINTED_LINES = 200
 _PHASES = ("sampling", "transfer", "compute", "evaluation")
 _EXAMPLES = {
     "node": "labelled nodes",
@@ -67,10 +68,14 @@ def time_lines(view: RunView, repeat: Repeat, width: int) -> list[Text]:
         return [Text("Known after the first epoch.", "muted")]
     seconds = [fmean(getattr(row, phase) for row in rows) for phase in _PHASES]
     total = sum(seconds) or 1
-    phases = [
-        (phase, bar(max(width - 28, 4), (part / total, "accent")), duration(part), f"{part / total:4.0%}")
-        for phase, part in zip(_PHASES, seconds, strict=True)
-    ]
+    widths, phases = (10, max(width - 28, 4), 8, 4), []
+    for phase, part in zip(_PHASES, seconds, strict=True):
+        share = round(part / total, 2)
+        phases.append(
+            aligned(
+                (phase, bar(widths[1], (share, "accent")), duration(round(part, 5)), f"{share:.0%}"), widths
+            )
+        )
     training = sum(seconds[:3])
     speed = count(fmean(row.examples for row in rows) / training if training else None)
     steps = repeat.started.steps if repeat.started else None
@@ -80,7 +85,7 @@ def time_lines(view: RunView, repeat: Repeat, width: int) -> list[Text]:
         "steps": f"{count(steps)} an epoch · lr {rows[-1].lr:.3g}",
     }
     named = [(Text(name, "muted"), words) for name, words in facts.items()]
-    return [*table((), phases), Text(), *table((), named, left=(0, 1))]
+    return [*phases, Text(), *table((), named, left=(0, 1))]
 
 
 def split_lines(view: RunView, repeat: Repeat, width: int) -> list[Text]:
@@ -124,11 +129,18 @@ def repeat_lines(view: RunView, shown: Repeat, height: int) -> list[Text]:
 
 
 def log_lines(view: RunView, width: int) -> list[Text]:
-    lines = [
-        line
-        for note in view.notes
-        for line in wrapped(clean(note.text), width, "warn" if note.warning else "")
-    ]
-    for printed in view.log().splitlines()[-300:]:
-        lines += wrapped(clean(printed), width, "muted")
-    return lines + wrapped(clean(view.state.message), width, status_style(view.status))
+    entries = [(note.text, "warn" if note.warning else "") for note in view.notes]
+    if started := view.started:
+        entries.insert(
+            0, (f"Training a {started.task} task on {started.device}, sampler {started.sampler}.", "")
+        )
+        for done in view.finished:
+            name = f"Seed {done.seed}" + f", fold {done.fold}" * any(other.fold for other in view.finished)
+            ending = "stopped early after" if done.epochs < started.epochs else "ran all"
+            threshold = "" if done.threshold is None else f", with threshold {done.threshold:.3g}"
+            entries += [
+                (f"{name} {ending} {done.epochs:,} epochs; the best was {done.best_epoch:,}{threshold}.", "")
+            ]
+    entries += [(printed, "muted") for printed in view.log().splitlines()[-_PRINTED_LINES:]]
+    entries += [(view.state.message, status_style(view.status))]
+    return [line for text, style in entries for line in wrapped(clean(text), width, style)]

@@ -5,7 +5,7 @@ import string
 from rich.text import Text
 
 from gnnbench.runs.events import Diagnostics, Points, Result
-from gnnbench_tui.cli.formats import clean, count, duration, metric_name, size, spread
+from gnnbench_tui.cli.formats import clean, count, duration, metric_name, number, size, spread
 from gnnbench_tui.look import HUES, hue
 from gnnbench_tui.widgets.columns import Cell, aligned, table, wrapped
 from gnnbench_tui.widgets.plot import Plot, Series
@@ -14,21 +14,17 @@ _MARKS = string.digits + string.ascii_lowercase
 
 
 def score_lines(result: Result, width: int) -> list[Text]:
-    columns = {"validation": result.val, "test": result.test}
-    columns |= {name.replace("_", " "): scores for name, scores in result.baselines.items()}
     rows = []
     for metric in sorted(result.val | result.test, key=lambda name: name != result.metric):
+        own = [spread(s.mean, s.std) if (s := part.get(metric)) else "" for part in (result.val, result.test)]
+        others = [number(s.mean) if (s := part.get(metric)) else "" for part in result.baselines.values()]
         style = "strong" if metric == result.metric else ""
-        scores = (column.get(metric) for column in columns.values())
-        rows.append(
-            [
-                Text(metric_name(metric), style),
-                *(Text(spread(s.mean, s.std) if s else "", style) for s in scores),
-            ]
-        )
+        rows.append([*(Text(cell, style) for cell in (metric_name(metric), *own)), *others])
+    columns = ["validation", "test", *(name.replace("_", " ") for name in result.baselines)]
     repeats = len(result.repeats)
     how = f"Mean ± standard deviation of {repeats} seeds or folds. " if repeats > 1 else ""
     how += "The test set was scored once, with the weights that validated best."
+    how += " The last columns score the test set with no model." * bool(result.baselines)
     cost = f"{duration(result.seconds_per_epoch)} an epoch on {result.device}"
     cost += f" · peak memory {size(result.peak_memory_bytes)}"
     notes = [line for note in result.notes for line in wrapped(clean(note), width, "muted")]
