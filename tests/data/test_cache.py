@@ -25,6 +25,7 @@ def rich():
         {"../é": Column("label", np.array([1, -1, 0], np.int32), ("a", "ü"))},
         np.array([b"007", b"7", "é".encode()]),
         np.array([[0, 1, 2]], np.int8),
+        matrix_columns=("a", "b", "c"),
     )
     edges = Table(2, np.ones((2, 1), np.float32), {"when": Column("time", np.array([1.5e9, np.nan]))})
     negatives = {"val": np.array([[0, 2]], np.int32)}
@@ -39,6 +40,7 @@ def test_a_saved_dataset_comes_back_whole(rich, tmp_path):
     assert loaded.facts == rich.facts
     assert (loaded.name, loaded.metric, loaded.hits_k, loaded.notes) == ("rich", "mrr", 5, ("n",))
     assert loaded.nodes.columns["../é"].categories == ("a", "ü")
+    assert loaded.nodes.matrix_columns == ("a", "b", "c")
     for part in (
         lambda d: d.edge_index,
         lambda d: d.graph_ptr,

@@ -99,12 +99,14 @@ def test_each_column_of_the_masks_is_a_split_and_a_single_one_serves_all(load):
     assert dataset.nodes.splits.tolist() == [[TRAIN, VAL, UNUSED, TEST], [VAL, TRAIN, UNUSED, TEST]]
 
 
-def test_missing_validation_is_drawn_from_training_and_never_from_test(load):
-    test = np.arange(100) >= 50
-    dataset = load(train_mask=~test, test_mask=test)
-    assert np.array_equal(dataset.nodes.splits[0] == TEST, test)
-    assert np.bincount(dataset.nodes.splits[0]).tolist() == [40, 10, 50]
-    assert "no val_mask" in dataset.notes[0]
+def test_nodes_in_no_mask_fill_the_missing_parts_and_a_given_mask_stays_as_it_is(load):
+    given = np.arange(100) < 20
+    sides = load(train_mask=given).nodes.splits[0]
+    assert np.array_equal(sides == TRAIN, given)
+    assert np.bincount(sides).tolist() == [20, 40, 40]
+    dataset = load(test_mask=given)
+    assert np.array_equal(dataset.nodes.splits[0], np.where(given, TEST, TRAIN))
+    assert "no train_mask or val_mask" in dataset.notes[0]
 
 
 def test_a_misspelt_array_is_named_and_letter_case_is_forgiven(load):

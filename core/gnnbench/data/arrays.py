@@ -32,7 +32,7 @@ def graph_dataset(name: str, arrays: Mapping[str, Any]) -> Dataset:
         {} if y is None else label_columns("y", y, rows),
         ids,
     )
-    splits, notes = _splits_of_masks(arrays, nodes)
+    splits, notes = _splits_of_masks(arrays, rows)
     edges = _edge_table(arrays, edge_index.shape[1])
     return Dataset(name, edge_index, True, replace(nodes, splits=splits), edges, edges.rows, notes=notes)
 
@@ -161,8 +161,8 @@ def _classes(name: str, values: np.ndarray, known: np.ndarray) -> Column:
     return Column("label", codes, tuple(str(value) for value in classes))
 
 
-def _splits_of_masks(arrays: Mapping[str, Any], nodes: Table) -> tuple[np.ndarray | None, tuple[str, ...]]:
-    masks = {name: _mask(name, arrays[name], nodes.rows) for name in MASKS if name in arrays}
+def _splits_of_masks(arrays: Mapping[str, Any], rows: int) -> tuple[np.ndarray | None, tuple[str, ...]]:
+    masks = {name: _mask(name, arrays[name], rows) for name in MASKS if name in arrays}
     masks = {name: mask for name, mask in masks.items() if mask.any()}
     if not masks:
         return None, ()
@@ -170,31 +170,19 @@ def _splits_of_masks(arrays: Mapping[str, Any], nodes: Table) -> tuple[np.ndarra
     if any(mask.shape[1] not in (1, count) for mask in masks.values()):
         found = ", ".join(f"{name} has {mask.shape[1]}" for name, mask in masks.items())
         raise InputError(f"The masks need one column for each split, or one for all, but {found}.")
+    missing = [name for name in MASKS if name not in masks]
+    # Nodes in no mask train if nothing else does, and are otherwise shared among the parts with no mask.
+    heirs = missing[:1] if "train_mask" in missing else missing
     splits = []
     for index in range(count):
         parts = {name: np.flatnonzero(mask[:, index % mask.shape[1]]) for name, mask in masks.items()}
-        splits.append(split_codes(nodes.rows, _completed(parts, nodes.rows)))
-    missing = " or ".join(name for name in MASKS if name not in masks)
-    note = f"There is no {missing}, so that part of the split was drawn once from the other nodes."
+        if heirs:
+            rest = np.setdiff1d(np.arange(rows), np.concatenate(list(parts.values())))
+            np.random.default_rng(0).shuffle(rest)
+            parts |= {name: rest[i :: len(heirs)] for i, name in enumerate(heirs)}
+        splits.append(split_codes(rows, [parts.get(name, np.empty(0, int)) for name in MASKS]))
+    note = f"There is no {' or '.join(missing)}: nodes in no mask stand in, or else some training nodes."
     return np.concatenate(splits), (note,) if missing else ()
-
-
-def _completed(parts: Mapping[str, np.ndarray], rows: int) -> list[np.ndarray]:
-    """Draw the missing parts from the rows in no mask, else from training. A given test set stays whole."""
-    missing = [name for name in MASKS if name not in parts]
-    if not missing:
-        return [parts[name] for name in MASKS]
-    random = np.random.default_rng(0)
-    parts = dict(parts)
-    rest = random.permutation(np.setdiff1d(np.arange(rows), np.concatenate(list(parts.values()))))
-    if "train_mask" in missing:
-        parts["train_mask"], rest = rest, rest[:0]
-        missing.remove("train_mask")
-    if len(rest) < len(missing):
-        train = random.permutation(parts["train_mask"])
-        rest, parts["train_mask"] = np.split(train, [len(missing) * (len(train) // 5)])
-    parts |= {name: rest[i :: len(missing)] for i, name in enumerate(missing)}
-    return [parts[name] for name in MASKS]
 
 
 def _mask(name: str, mask: np.ndarray, rows: int) -> np.ndarray:

@@ -19,7 +19,8 @@ from gnnbench.dataset import Column, Dataset, Table
 from gnnbench.errors import InputError, missing_extra
 from gnnbench.progress import Progress, silent
 
-MAX_SMILES_LENGTH = 10_000
+MAX_SMILES_LENGTH = 2000
+"""Finding a scaffold takes time cubic in the atoms."""
 _ELEMENTS = (
     1, 3, 5, 6, 7, 8, 9, 11, 12, 13, 14, 15, 16, 17, 19, 20, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32, 33,
     34, 35, 40, 42, 44, 45, 46, 47, 48, 50, 51, 53, 78, 79, 80, 82, 83,
@@ -168,4 +169,7 @@ def _invalid_note(rows: np.ndarray) -> tuple[str, ...]:
     if not len(rows):
         return ()
     listed = ", ".join(str(row + 1) for row in rows[:50]) + (", …" if len(rows) > 50 else "")
-    return (f"Invalid SMILES, neither trained on nor scored ({len(rows):,}): data rows {listed}.",)
+    return (
+        f"{len(rows):,} SMILES are invalid or over {MAX_SMILES_LENGTH:,} characters, and neither trained on nor "
+        f"scored: data rows {listed}.",
+    )

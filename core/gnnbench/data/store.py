@@ -77,6 +77,7 @@ def _flatten(dataset: Dataset) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         manifest[key] = {
             "rows": int(table.rows),
             "width": None if matrix is None else int(matrix.shape[1]),
+            "matrix_columns": table.matrix_columns,
             "columns": [[name, column.role, column.categories] for name, column in table.columns.items()],
         }
         arrays |= {f"{key}.ids": table.ids, f"{key}.splits": table.splits}
@@ -101,4 +102,12 @@ def _table(key: str, manifest: dict[str, Any], arrays: dict[str, np.ndarray]) ->
         name: Column(role, arrays[f"{key}.{i}"], None if categories is None else tuple(categories))
         for i, (name, role, categories) in enumerate(manifest["columns"])
     }
-    return Table(manifest["rows"], matrix, columns, arrays.get(f"{key}.ids"), arrays.get(f"{key}.splits"))
+    names = manifest.get("matrix_columns")
+    return Table(
+        manifest["rows"],
+        matrix,
+        columns,
+        arrays.get(f"{key}.ids"),
+        arrays.get(f"{key}.splits"),
+        matrix_columns=None if names is None else tuple(names),
+    )
