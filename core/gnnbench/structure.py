@@ -66,7 +66,8 @@ def _triangles(indptr: np.ndarray, indices: np.ndarray, weight: np.ndarray) -> n
         for e in range(indptr[i], indptr[i + 1]):
             j = indices[e]
             for f in range(indptr[j], indptr[j + 1]):
-                if product := weight[e] * weight[f] * marked[indices[f]]:
+                product = weight[e] * weight[f] * marked[indices[f]]
+                if product:
                     total[i] += product
                     total[j] += product
                     total[indices[f]] += product

@@ -43,7 +43,8 @@ def _why_empty(name: str, split: Split, examples: Examples) -> str:
         "scaffold": "The molecules have too few scaffolds: choose a random split.",
         "kfold": "Use fewer folds.",
     }.get(split.kind, "Label more of them, or change split.kind, split.ratios or split.setting.")
-    return f"The {split.kind} split of {examples.usable.sum():,} usable {examples.level}s leaves none for {name}. {cause}"
+    usable = f"{examples.usable.sum():,} usable {examples.level}s"
+    return f"The {split.kind} split of {usable} leaves none for {name}. {cause}"
 
 
 def _node_parts(split: Split, dataset: Dataset, examples: Examples, seed: int, fold: int) -> list[Part]:

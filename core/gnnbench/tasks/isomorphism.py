@@ -78,7 +78,9 @@ def _rewire(edges: np.ndarray, edge_ranges: np.ndarray, chosen: np.ndarray, dire
     draws = 0
     for graph in np.flatnonzero(chosen):
         first, count = edge_ranges[graph], edge_ranges[graph + 1] - edge_ranges[graph]
-        present = {_code(edges[0, e], edges[1, e], directed) for e in range(first, first + count)}
+        present = {np.int64(-1)}  # numba needs a member to know the set's type.
+        for e in range(first, first + count):
+            present.add(_code(edges[0, e], edges[1, e], directed))
         for _ in range(count):
             e, f = first + random_below(key, draws, count), first + random_below(key, draws + 1, count)
             flip = 0 if directed else random_below(key, draws + 2, 2)

@@ -167,6 +167,7 @@ class Loop:
             compute=tally.seconds - tally.sampling - tally.transfer,
             evaluation=evaluation,
             examples=tally.examples,
+            batches=tally.batches,
             nodes=tally.nodes / max(tally.batches, 1),
             messages=tally.messages / max(tally.batches, 1),
             extras=means,

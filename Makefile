@@ -1,0 +1,39 @@
+PYTHON ?= python3
+VENV ?= .venv
+PEER ?= .peer/bin/python
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: run test lint bench
+
+# With no terminal there is no workbench, so the demo trains headless.
+run: $(VENV)/.installed
+	@if [ -t 0 ] && [ -t 1 ]; then $(BIN)/gnnbench; else $(BIN)/gnnbench --preset demo; fi
+
+test: lint
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.installed-dev $(PEER)
+	PEER=$(PEER) $(BIN)/python -m benchmarks.speed $(CASES)
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing into $(VENV). The first time, torch takes a few minutes." >&2
+	@$(INSTALL) --editable . >&2
+	@touch $@
+
+$(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[dev]'
+	@touch $@ $(VENV)/.installed
+
+# PyG's compiled extensions cannot be installed by pip, so the peer has an environment of its own.
+.peer/bin/python:
+	micromamba create -y -p $(CURDIR)/.peer -c conda-forge python=3.11 'pytorch=*=cpu*' pyg-lib pytorch_geometric pytorch_sparse
