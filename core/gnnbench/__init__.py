@@ -6,9 +6,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gnnbench.api import train
+    from gnnbench.api import load, predict, train
 
-__all__ = ["train"]
+__all__ = ["load", "predict", "train"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,6 +1,6 @@
 """The Python interface."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,12 @@ from gnnbench.config.settings import Settings, build_config, merge, nest, overla
 from gnnbench.data.objects import from_object
 from gnnbench.data.store import MANIFEST, save_dataset, with_fingerprint
 from gnnbench.paths import home
+from gnnbench.prediction import predict as prediction
+from gnnbench.prediction.model import TrainedModel
+from gnnbench.prediction.table import Predictions
+from gnnbench.prediction.trained import open_trained
 from gnnbench.runs.events import Result
-from gnnbench.runs.folder import create_run
+from gnnbench.runs.folder import RunFolder, create_run, find_run
 from gnnbench.training.execute import execute
 
 
@@ -39,6 +43,42 @@ def train(
         directed = settings.get("data", {}).get("directed")
         settings["data"] = {"path": _kept(data, directed)}
     return execute(create_run(build_config(settings), preset))
+
+
+def load(run: Result | str | PathLike[str], repeat: int | None = None) -> TrainedModel:
+    """A run's model, on the CPU. Of several seeds or folds it is the best on validation, or else `repeat`."""
+    return TrainedModel(open_trained(_folder(run), repeat))
+
+
+def predict(
+    run: Result | str | PathLike[str],
+    data: object = None,
+    *,
+    overrides: Mapping[str, Any] | None = None,
+    embeddings: bool = False,
+    pairs: object = None,
+    top: int | None = None,
+    only: Sequence[object] = (),
+    out: str | PathLike[str] | None = None,
+    force: bool = False,
+    repeat: int | None = None,
+    device: str = "auto",
+) -> Predictions:
+    """What `gnnbench predict` does with the flags of these names.
+
+    `data` is a file, a list of files or any object that `train` takes. `pairs` is a file or [n, 2] ids.
+    """
+    file = None if out is None else Path(out).expanduser()
+    request = prediction.Request(
+        data, _nested(overrides or {}), embeddings, pairs, top, only, file, force, repeat, device
+    )
+    return prediction.predict(_folder(run), request)
+
+
+def _folder(run: Result | str | PathLike[str]) -> RunFolder:
+    return find_run(
+        run.run if isinstance(run, Result) else run if isinstance(run, str) else str(Path(run).absolute())
+    )
 
 
 def _nested(settings: Mapping[str, Any]) -> Settings:

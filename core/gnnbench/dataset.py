@@ -55,6 +55,10 @@ class Table:
     """int8 [published splits, rows] of TRAIN, VAL, TEST or UNUSED."""
     matrix_columns: tuple[str, ...] | None = None
     """The names of the matrix's columns, when the source gives features by name and not by position."""
+    origin: np.ndarray | None = None
+    """int32 [rows]: each row's position in the user's file, or -1, when the reader has put them in another order."""
+    keys: Mapping[str, str] = field(default_factory=dict)
+    """The role of each column of the file that became ids, ends, graphs or splits, and so is not in `columns`."""
 
     def with_role(self, *roles: Role) -> dict[str, Column]:
         return {name: column for name, column in self.columns.items() if column.role in roles}

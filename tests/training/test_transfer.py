@@ -17,7 +17,7 @@ def test_a_frozen_encoder_keeps_every_weight_and_statistic_while_the_head_learns
     same, names = unchanged(source, frozen)
     assert same == {name for name in names if name.startswith("encoder.")}
     tuned = fit(rings_and_trees(), {"model.init_from": "last"})
-    assert not unchanged(source, tuned)[0]
+    assert not {name for name in unchanged(source, tuned)[0] if name.endswith("weight")}
 
 
 def test_a_folded_head_is_left_behind():

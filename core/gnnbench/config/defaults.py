@@ -80,7 +80,7 @@ def _for_task(config: Config, kind: TaskKind | None, facts: Facts) -> _Defaults:
                 "train": {"patience": 20 if large else 50},
             }
     if is_structural(config):
-        return {"model": {"layer": "sage", "layers": 3, "dropout": 0}}
+        return {"model": {"layer": "gin", "layers": 3, "dropout": 0}}  # Sums count what means cannot.
     # Weight decay holds a small graph's many features in check, and only slows a model with few.
     wide = facts.features >= 256 and not large
     return {

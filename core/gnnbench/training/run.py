@@ -93,6 +93,7 @@ class _Run:
                 )
             return label(resolved.config, source, progress)
         experiment = settle_sampler(asked, prepare(asked, source, progress), self._device, self._reporter)
+        stored.save_outline(self._folder, experiment.config, source)
         stored.save_resolved(self._folder, experiment.config, source.fingerprint)
         return experiment
 
@@ -174,6 +175,9 @@ class _Run:
             shape=asdict(assembly.shape),
             fitted=asdict(assembly.fitted),
             threshold=threshold,
+            metric=self._experiment.metric,
+            seed=assembly.seed,
+            fold=assembly.fold,
             output_keys=sorted(assembly.network.encoder.output_keys),
         )
 
