@@ -1,8 +1,10 @@
 """The workbench: three screens, and the few things that they ask of each other.
 
-Only the set-up screen loads at the start. The rest, and numpy with them, load when they are first needed.
+Only the set-up screen loads at the start. The rest, and numpy with them, load once it is painted.
 """
 
+import gc
+import importlib
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,6 +12,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from textual import work
 from textual.app import SystemCommand
 from textual.binding import Binding
 from textual.filter import LineFilter
@@ -73,12 +76,22 @@ class Workbench(TypeaheadApp, inherit_bindings=False):
         self._modes = {"setup": lambda: self.setup, "run": _run_screen, "history": _history_screen}
         self.register_theme(DARK)
         self.register_theme(LIGHT)
-        self.theme = self.preferences.theme if self.preferences.theme in self.available_themes else DARK.name
-        self.console.push_theme(named_styles(self.current_theme, colourless=self.no_color))
+        # Assigning the theme would parse the stylesheet again and paint the first screen twice.
+        theme = self.get_theme(self.preferences.theme) or DARK
+        self.set_reactive(Workbench.theme, theme.name)
+        self.stylesheet.set_variables(self.get_css_variables())
+        self.update_classes({"-dark-mode": theme.dark, "-light-mode": not theme.dark}, update=False)
+        self.console.push_theme(named_styles(theme, colourless=self.no_color))
 
     def on_mount(self) -> None:
+        self.call_after_refresh(self._load_the_rest)
         self.set_keymap(self.preferences.keys)
         self.theme_changed_signal.subscribe(self, self._restyle)
+
+    @work(thread=True)
+    def _load_the_rest(self) -> None:
+        for screen in ("run", "history"):
+            importlib.import_module(f"gnnbench_tui.screens.{screen}")
 
     @property
     def plain(self) -> bool:
@@ -143,8 +156,7 @@ class Workbench(TypeaheadApp, inherit_bindings=False):
     def _restyle(self, theme: Theme) -> None:
         self.console.pop_theme()
         self.console.push_theme(named_styles(theme, colourless=self.no_color))
-        if theme.name != (read_preferences().theme or DARK.name):
-            remember("theme", theme.name)
+        remember("theme", theme.name)
         self._repaint()
 
     def _repaint(self) -> None:
@@ -156,4 +168,7 @@ class Workbench(TypeaheadApp, inherit_bindings=False):
 
 def run_workbench(settings: Settings | None = None, preset: str | None = None) -> None:
     """Open the panels on `settings`, which came from `preset`. With neither they hold the demo."""
+    # Collections would take a tenth of the start, and later stall a key to walk what the imports made.
+    gc.freeze()
+    gc.set_threshold(50_000)
     Workbench(Draft(settings, preset) if settings else Draft.of_preset(preset or "demo")).run()

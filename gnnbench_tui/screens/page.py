@@ -8,6 +8,7 @@ from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
+from textual.reactive import Reactive
 from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import Input
@@ -20,6 +21,7 @@ from gnnbench_tui.widgets.search import Search
 if TYPE_CHECKING:
     from gnnbench_tui.app import Workbench
 
+_WIDE, _TALL = 120, 40
 MODES = {"setup": "Set-up", "run": "Run", "history": "History"}
 BACK = bind("escape", "dismiss", "Back", "Go back")
 
@@ -39,16 +41,22 @@ class Page(Screen[None]):
     HELP = ""
     PANES: ClassVar[dict[str, str]] = {}
     """The id of each pane, and the label of its tab."""
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]  # noqa: RUF012
-    VERTICAL_BREAKPOINTS = [(0, "-short"), (40, "-tall")]  # noqa: RUF012
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (_WIDE, "-wide")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (_TALL, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[Bindings] = [
         bind("right,tab", "turn(1)", "Next panel", "Go to the next panel", show=False),
         bind("left,shift+tab", "turn(-1)", "Previous panel", "Go to the previous panel", show=False),
     ]
 
     pane = ""
+    focused = Reactive[Widget | None](
+        None, repaint=False
+    )  # Or each move of the focus sends the whole screen.
 
     def compose(self) -> ComposeResult:
+        # Textual gives these classes only after a first layout and paint without them.
+        wide, tall = self.app.size.width >= _WIDE, self.app.size.height >= _TALL
+        self.add_class("-wide" if wide else "-narrow", "-tall" if tall else "-short", update=False)
         yield Card(id="header")
         yield from self.compose_above_tabs()
         if self.PANES:
@@ -107,11 +115,12 @@ class Page(Screen[None]):
 
     def _mark_pane(self, name: str) -> None:
         if name != self.pane:
-            for pane in self.query(".-open"):
-                pane.remove_class("-open")
-            for node in self.query_one(f"#{name}").ancestors_with_self:
-                if node.has_class("pane") or node.has_class("shelf") or node.has_class("page"):
-                    node.add_class("-open")
+            around = self.query_one(f"#{name}").ancestors_with_self
+            opened = {node for node in around if node.classes & {"pane", "shelf", "page"}}
+            changed = opened ^ set(self.query(".-open"))
+            for node in changed:
+                node.set_class(node in opened, "-open", update=False)
+            self.app.stylesheet.update_nodes(changed)  # No rule makes what is inside them depend on it.
             self.pane = name
             self.show_tabs()
 

@@ -141,11 +141,10 @@ class Run(CurvePage):
 
     @work(exclusive=True, group="machine")
     async def _read_machine(self) -> None:
-        card = self.query_one("#machine", Card)
-        if (view := self.view) and self.is_current and (card.size or not card.lines):
+        if (view := self.view) and self.is_current:
             machine = await asyncio.to_thread(read_machine)
             self.set_class(bool(machine.gpus), "-gpus")
-            card.show(lambda width, height: machine_lines(machine, view, width, height))
+            self._card("machine", partial(machine_lines, machine, view))
 
     def _card(self, name: str, content: Draw | list[Text] | None) -> None:
         """None takes the card off the screen."""

@@ -61,7 +61,7 @@ class Datasets(Container):
         if self.chosen != before:
             self.query_one(Search).value = ""
             self.list.show([OWN_FILES, *CATALOGUE], self.chosen)
-        self.list.refresh()
+        self.list.refresh_changes()
 
     def on_input_changed(self, event: Input.Changed) -> None:
         event.stop()

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
+from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 from textual import events
@@ -26,15 +27,6 @@ Draw = Callable[[int, int], Sequence[Text]]
 Row = TypeVar("Row")
 
 
-def _strip(widget: Widget, line: Text, width: int, style: Style) -> Strip:
-    if line.cell_len > width or not line.plain.isprintable():
-        line = line.copy()
-        line.plain = clean(line.plain).replace("\n", " ")
-        line.truncate(width, overflow="ellipsis")
-    style += widget.app.console.get_style(line.style)
-    return Strip(line.render(widget.app.console)).apply_style(style).adjust_cell_length(width, style)
-
-
 def set_titles(widget: Widget, title: str | None = None, subtitle: str | None = None) -> None:
     """Setting a title repaints the whole widget, so it is set only when it differs."""
     for name, text in (("border_title", title), ("border_subtitle", subtitle)):
@@ -42,8 +34,8 @@ def set_titles(widget: Widget, title: str | None = None, subtitle: str | None = 
             setattr(widget, name, Content(text))
 
 
-class Card(Widget):
-    """Shows what a `Draw` gives for its size. Nothing is drawn while the card is out of sight."""
+class _Lined(Widget):
+    """Draws line by line, and knows what it drew."""
 
     ALLOW_SELECT = False
 
@@ -51,41 +43,62 @@ class Card(Widget):
         self, title: str = "", subtitle: str = "", *, id: str | None = None, classes: str | None = None
     ) -> None:
         super().__init__(id=id, classes=classes)
-        self._draw: Draw = lambda width, height: ()
-        self._lines: Sequence[Text] | None = None
+        self._drawn: dict[int, tuple[Text, object]] = {}
         set_titles(self, title, subtitle)
 
-    def show(self, content: Draw | Sequence[Text]) -> None:
-        self._draw = content if callable(content) else lambda width, height: content
-        old, self._lines = self._lines, None
-        if old is None or not self.size:
+    def line_at(self, y: int, width: int) -> Text:
+        raise NotImplementedError
+
+    def cursor_at(self, y: int) -> Style | None:
+        return None
+
+    def refresh_changes(self) -> None:
+        if not self.size:
             self.refresh()
-            return
-        new = self.lines
-        for y in range(max(len(old), len(new))):
-            if y >= min(len(old), len(new)) or old[y] != new[y] or old[y].style != new[y].style:
-                self.refresh(Region(0, y, self.size.width, 1))
+        width = self.scrollable_content_region.width
+        for y in range(self.size.height):
+            line = self.line_at(y, width)
+            if self._drawn.get(y) != (line, line.style):
+                self.refresh(Region(0, y, width, 1))
 
-    @property
-    def lines(self) -> Sequence[Text]:
-        if self._lines is None:
-            self._lines = self._draw(*self.size)[: self.size.height] if self.size else ()
-        return self._lines
-
-    def on_resize(self) -> None:
-        self._lines = None
-        self.refresh()
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # Textual works these out anew at each use.
+        self._ground, self._width = self.rich_style, self.scrollable_content_region.width
+        return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
-        return _strip(
-            self, self.lines[y] if y < len(self.lines) else Text(), self.size.width, self.rich_style
-        )
+        line, console = self.line_at(y, self._width), self.app.console
+        self._drawn[y] = (line, line.style)
+        if line.cell_len > self._width or not line.plain.isprintable():
+            line = line.copy()
+            line.plain = clean(line.plain).replace("\n", " ")
+            line.truncate(self._width, overflow="ellipsis")
+        style = self._ground + console.get_style(line.style) + self.cursor_at(y)
+        segments = [*line.render(console), Segment(" " * (self._width - line.cell_len))]
+        return Strip(Segment.simplify(Segment.apply_style(segments, style)), self._width)
 
 
-class RowList(ScrollView, Generic[Row], can_focus=True):
+class Card(_Lined):
+    """Shows what a `Draw` gives for its size. Nothing is drawn while the card is out of sight."""
+
+    _content: Draw | Sequence[Text] = ()
+    _lines: Sequence[Text] = ()
+    _lines_size: Size | None = None
+
+    def show(self, content: Draw | Sequence[Text]) -> None:
+        self._content, self._lines_size = content, None
+        self.refresh_changes()
+
+    def line_at(self, y: int, width: int) -> Text:
+        if self._lines_size != (size := self.size):
+            self._lines = self._content(*size) if callable(self._content) else self._content
+            self._lines_size = size
+        return self._lines[y] if y < len(self._lines) else Text()
+
+
+class RowList(_Lined, ScrollView, Generic[Row], can_focus=True):
     """One line for each row. Only the rows in sight are drawn, so a list of any length opens at once."""
 
-    ALLOW_SELECT = False
     COMPONENT_CLASSES: ClassVar[set[str]] = {"row-list--cursor"}
     BINDINGS: ClassVar[Bindings] = [
         Binding("up,k", "move(-1)", show=False),
@@ -140,7 +153,7 @@ class RowList(ScrollView, Generic[Row], can_focus=True):
         self.virtual_size = Size(0, len(rows))
         found = (index for index, row in enumerate(rows) if at is not None and self._key(row) == at)
         self.move_to(next(found, self.cursor))
-        self.refresh()
+        self.refresh_changes()
 
     def move_to(self, index: int, step: int = 1) -> None:
         index = max(0, min(index, len(self.rows) - 1))
@@ -174,8 +187,11 @@ class RowList(ScrollView, Generic[Row], can_focus=True):
         if self.rows:
             self.post_message(self.Chosen(self))
 
-    def on_focus(self) -> None:
-        self.post_message(self.Moved(self))
+    def watch_has_focus(self, has_focus: bool) -> None:
+        """Only the cursor shows the focus, so there is no need for Textual to restyle the list."""
+        self.refresh_line(self.cursor)
+        if has_focus:
+            self.post_message(self.Moved(self).set_sender(self))
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._scroll_to_cursor)
@@ -189,28 +205,26 @@ class RowList(ScrollView, Generic[Row], can_focus=True):
             if again:
                 self.action_choose()
 
-    def render_line(self, y: int) -> Strip:
-        index, width, style = y + self.scroll_offset.y, self.scrollable_content_region.width, self.rich_style
-        if index >= len(self.rows):
-            return _strip(self, Text(self.empty if index == 0 else "", "muted"), width, style)
-        if index == self.cursor and (self.has_focus or self.searched):
-            style += self.get_component_rich_style("row-list--cursor")
-        return _strip(self, self._draw(self.rows[index], width), width, style)
+    def line_at(self, y: int, width: int) -> Text:
+        if (index := y + self.scroll_offset.y) < len(self.rows):
+            return self._draw(self.rows[index], width)
+        return Text(self.empty if index == 0 else "", "muted")
+
+    def cursor_at(self, y: int) -> Style | None:
+        here = self.rows and y + self.scroll_offset.y == self.cursor and (self.has_focus or self.searched)
+        return self.get_component_rich_style("row-list--cursor") if here else None
 
 
-class Transcript(ScrollView, can_focus=True):
+class Transcript(_Lined, ScrollView, can_focus=True):
     """Lines that scroll. With `tail` it keeps to the last one, until the user scrolls away from it."""
-
-    ALLOW_SELECT = False
 
     def __init__(
         self, title: str, *, tail: bool = False, id: str | None = None, classes: str | None = None
     ) -> None:
-        super().__init__(id=id, classes=classes)
+        super().__init__(title, id=id, classes=classes)
         self.lines: Sequence[Text] = ()
         self._draw: Callable[[int], Sequence[Text]] = lambda width: ()
         self._tail = tail
-        set_titles(self, title)
 
     def follow(self, draw: Callable[[int], Sequence[Text]]) -> None:
         self._draw = draw
@@ -224,7 +238,6 @@ class Transcript(ScrollView, can_focus=True):
     def on_resize(self) -> None:
         self.follow(self._draw)
 
-    def render_line(self, y: int) -> Strip:
+    def line_at(self, y: int, width: int) -> Text:
         index = y + self.scroll_offset.y
-        line = self.lines[index] if index < len(self.lines) else Text()
-        return _strip(self, line, self.scrollable_content_region.width, self.rich_style)
+        return self.lines[index] if index < len(self.lines) else Text()

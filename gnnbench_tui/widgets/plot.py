@@ -99,7 +99,9 @@ class Plot:
         line.stylize("muted", 0, len(label) - 1)
         line.stylize("faint", len(label) - 1, len(label))
         start = len(label)
-        for owner, run in itertools.groupby(owners):
+        # A blank takes the colour before it: each change of colour costs the terminal some forty bytes.
+        colours = itertools.accumulate(owners, lambda before, owner: before if owner < 0 else owner)
+        for owner, run in itertools.groupby(colours):
             end = start + len(list(run))
             if owner >= 0:
                 line.stylize(self.series[owner].style, start, end)
