@@ -7,7 +7,7 @@ import sys
 import typer
 
 from gnnbench.errors import InputError, RunError
-from gnnbench_tui.cli import doctor, presets, runs, train
+from gnnbench_tui.cli import doctor, predict, presets, runs, train
 from gnnbench_tui.cli.output import say
 
 app = typer.Typer(pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]})
@@ -19,6 +19,7 @@ app.command("stop")(runs.stop)
 app.command("pause")(runs.pause)
 app.command("resume")(runs.resume)
 app.command("rm")(runs.rm)
+app.command("predict")(predict.predict)
 app.command("doctor")(doctor.doctor)
 
 

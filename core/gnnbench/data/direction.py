@@ -93,4 +93,7 @@ def _take(table: Table, keep: np.ndarray) -> Table:
         {name: replace(column, values=column.values[keep]) for name, column in table.columns.items()},
         None if table.ids is None else table.ids[keep],
         None if table.splits is None else table.splits[:, keep],
+        table.matrix_columns,
+        None if table.origin is None else table.origin[keep],
+        table.keys,
     )

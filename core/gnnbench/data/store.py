@@ -23,8 +23,9 @@ _TABLES = ("nodes", "edges", "graphs")
 def with_fingerprint(dataset: Dataset) -> Dataset:
     """Name the contents, so that a file that was only touched or moved keeps its runs and partitions."""
     manifest, arrays = _flatten(dataset)
-    contents = {key: value for key, value in manifest.items() if key not in ("name", "notes")}
-    return replace(dataset, fingerprint=digest(contents, *arrays.values()))
+    contents = {key: value for key, value in manifest.items() if key not in ("name", "notes", "keys")}
+    meaningful = (array for name, array in arrays.items() if not name.endswith(".origin"))
+    return replace(dataset, fingerprint=digest(contents, *meaningful))
 
 
 def save_dataset(dataset: Dataset, folder: Path) -> None:
@@ -48,7 +49,9 @@ def open_dataset(folder: Path) -> Dataset:
             raise ValueError(f"its format is {manifest['format']}, not {FORMAT}")
         arrays = {name: map_array(folder / f"{Path(name).name}.npy") for name in manifest["arrays"]}
         tables: dict[str, Any] = {
-            key: _table(key, manifest[key], arrays) for key in _TABLES if key in manifest
+            key: _table(key, manifest[key], arrays, manifest.get("keys", {}))
+            for key in _TABLES
+            if key in manifest
         }
         return Dataset(
             edge_index=arrays["edge_index"],
@@ -67,6 +70,7 @@ def open_dataset(folder: Path) -> Dataset:
 def _flatten(dataset: Dataset) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     manifest = {key: getattr(dataset, key) for key in (*_PLAIN, "notes")}
     manifest["listed_edges"] = int(dataset.listed_edges)
+    manifest["keys"] = {key: table.keys for key in _TABLES if (table := getattr(dataset, key))}
     arrays: dict[str, Any] = {"edge_index": dataset.edge_index, "graph_ptr": dataset.graph_ptr}
     arrays |= {f"negatives.{part}": pairs for part, pairs in dataset.negatives.items()}
     for key in _TABLES:
@@ -80,7 +84,7 @@ def _flatten(dataset: Dataset) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
             "matrix_columns": table.matrix_columns,
             "columns": [[name, column.role, column.categories] for name, column in table.columns.items()],
         }
-        arrays |= {f"{key}.ids": table.ids, f"{key}.splits": table.splits}
+        arrays |= {f"{key}.ids": table.ids, f"{key}.splits": table.splits, f"{key}.origin": table.origin}
         # Files are numbered, because a column's name may be anything.
         arrays |= {f"{key}.{i}": column.values for i, column in enumerate(table.columns.values())}
         if matrix is None or isinstance(matrix, np.ndarray):
@@ -91,7 +95,7 @@ def _flatten(dataset: Dataset) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     return manifest | {"format": FORMAT, "negatives": list(dataset.negatives), "arrays": list(arrays)}, arrays
 
 
-def _table(key: str, manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> Table:
+def _table(key: str, manifest: dict[str, Any], arrays: dict[str, np.ndarray], keys: dict[str, Any]) -> Table:
     matrix: Matrix | None = arrays.get(f"{key}.matrix")
     if f"{key}.indptr" in arrays:
         from scipy.sparse import csr_array
@@ -110,4 +114,6 @@ def _table(key: str, manifest: dict[str, Any], arrays: dict[str, np.ndarray]) ->
         arrays.get(f"{key}.ids"),
         arrays.get(f"{key}.splits"),
         matrix_columns=None if names is None else tuple(names),
+        origin=arrays.get(f"{key}.origin"),
+        keys=keys.get(key, {}),
     )

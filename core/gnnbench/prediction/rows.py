@@ -1,0 +1,151 @@
+"""Which rows are predicted, with their ids, labels and splits."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gnnbench.dataset import UNUSED, Dataset, Table
+from gnnbench.errors import InputError
+from gnnbench.examples import PARTS
+from gnnbench.prediction.conform import UNKNOWN_CLASS, class_numbers
+from gnnbench.prediction.ids import ids_of, pair_keys, positions
+from gnnbench.prediction.subject import Subject
+from gnnbench.prediction.table import Cells, Text, column_cells, id_cells
+
+SPLITS = (*PARTS, "new")
+NEW = SPLITS.index("new")
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """In the order of the dataset's arrays, which `order` turns into the user's."""
+
+    seeds: np.ndarray
+    split: np.ndarray
+    """int8: a position in SPLITS, or UNUSED."""
+    keys: dict[str, Cells]
+    """`id`, and for pairs `source` and `target`."""
+    labels: np.ndarray
+    """float64 [rows, columns] as the metrics take them."""
+    written: dict[str, Cells]
+    """By name, the label columns that are shown."""
+    order: np.ndarray | None = None
+
+
+def example_rows(subject: Subject) -> Rows:
+    """Every node, edge or graph, with or without a label."""
+    experiment = subject.experiment
+    examples, table = experiment.examples, experiment.source.table(experiment.examples.level)
+    split = _splits(subject, len(examples.seeds))
+    if examples.owners is not None:
+        keys = {"id": id_cells(table, examples.owners)}
+        labels = np.where(examples.usable[:, None], experiment.labels, np.nan)
+        return Rows(examples.seeds, split, keys, labels, _named(subject, labels))
+    keys = {"id": _own_ids(table)}
+    if examples.level == "edge":
+        keys |= _ends(experiment.source.nodes, examples.seeds)
+    written = _named(subject, experiment.labels) if examples.usable.any() else {}
+    return Rows(examples.seeds, split, keys, experiment.labels, written, _order(table))
+
+
+def embedded_rows(subject: Subject) -> Rows:
+    """Every graph or node. Nodes have a split, and so a view of their own, only where nodes are split."""
+    experiment = subject.experiment
+    table = experiment.source.table("graph" if subject.assembly.whole_graphs else "node")
+    if experiment.examples.seeds.shape[1] == 1:
+        split = _splits(subject, table.rows)
+    else:
+        split = np.full(table.rows, UNUSED if subject.parts else NEW, np.int8)
+    seeds = np.arange(table.rows, dtype=np.int32)[:, None]
+    return Rows(seeds, split, {"id": _own_ids(table)}, np.empty((table.rows, 0)), {}, _order(table))
+
+
+def link_rows(subject: Subject) -> Rows:
+    """Each split's links, followed by the non-edges that they are scored against."""
+    edges = subject.experiment.examples.seeds
+    blocks = [pairs for part in subject.parts for pairs in (edges[part.rows], part.negatives.reshape(-1, 2))]
+    block = np.repeat(np.arange(len(blocks), dtype=np.int8), [len(pairs) for pairs in blocks])
+    seeds, labels = np.concatenate(blocks), (1.0 - block % 2)[:, None]
+    keys = {"id": np.arange(len(seeds)), **_ends(subject.experiment.source.nodes, seeds)}
+    return Rows(seeds, block // 2, keys, labels, _named(subject, labels))
+
+
+def given_rows(subject: Subject, pairs: Dataset) -> Rows:
+    """The edges of `pairs`, whose ids name nodes, or for isomorphism graphs."""
+    experiment, kind = subject.experiment, subject.trained.config.task.kind
+    level = "graph" if kind == "isomorphism" else "node"
+    table = experiment.source.table(level)
+    found = find_rows(ids_of(pairs.nodes), table, pairs.name, level)
+    seeds = np.ascontiguousarray(found[pairs.edge_index.T], np.int32)
+    split = np.full(len(seeds), NEW, np.int8)
+    if kind == "link" and subject.parts:
+        # A pair that the run held out must not be predicted in a graph that has it.
+        known = link_rows(subject)
+        match = positions(pair_keys(seeds), pair_keys(known.seeds[::-1]))
+        split = np.where(match < 0, split, known.split[::-1][match])
+    keys = {"id": _own_ids(pairs.edges), **_ends(table, seeds)}
+    rows = Rows(seeds, split, keys, np.full((len(seeds), 1), np.nan), {}, _order(pairs.edges))
+    column = next(iter(pairs.edges.with_role("label").values()), None)
+    if column is None or kind == "edge":
+        return rows
+    labels = class_numbers(column, ("0", "1", "false", "true", "no", "yes", *experiment.target.classes))
+    labels = np.where(labels < 0, labels, labels % 2)[:, None]
+    return replace(rows, labels=labels, written={experiment.target.names[0]: column_cells(column)})
+
+
+def suggested_rows(subject: Subject, pairs: np.ndarray) -> Rows:
+    ends = _ends(subject.experiment.source.nodes, pairs)
+    order = None
+    if (origin := subject.experiment.source.nodes.origin) is not None:
+        order = np.argsort(origin.view(np.uint32)[pairs[:, 0]], kind="stable")
+    split = np.full(len(pairs), NEW, np.int8)
+    return Rows(pairs, split, {"id": ends["source"], **ends}, np.empty((len(pairs), 0)), {}, order)
+
+
+def find_rows(asked: np.ndarray, table: Table, file: str, level: str) -> np.ndarray:
+    """The rows of `table` with the ids that `file` asks for."""
+    found = positions(asked, ids_of(table))
+    if len(unknown := asked[found < 0]):
+        listed = ", ".join(f'"{name.decode(errors="replace")}"' for name in unknown[:5])
+        raise InputError(
+            f"{file} names {len(unknown):,} {level}s that the data lacks, such as {listed}. "
+            f"Remove them, or also give new data that has these {level}s."
+        )
+    return found
+
+
+def _splits(subject: Subject, rows: int) -> np.ndarray:
+    split = np.full(rows, UNUSED if subject.parts else NEW, np.int8)
+    for code, part in enumerate(subject.parts):
+        split[part.rows] = code
+    return split
+
+
+def _named(subject: Subject, labels: np.ndarray) -> dict[str, Cells]:
+    """Labels as numbers or the run's classes. A class that the run does not know stays as it was written."""
+    target, experiment = subject.trained.target, subject.experiment
+
+    def cells(name: str, values: np.ndarray) -> Cells:
+        if not target.classes:
+            return values
+        codes = np.nan_to_num(values, nan=-1).astype(np.int32)
+        if not (unknown := values == UNKNOWN_CLASS).any():
+            return Text(codes, target.classes)
+        own, names = experiment.source.table(experiment.examples.level).columns[name].as_categories()
+        return Text(np.where(unknown, own + len(target.classes), codes), target.classes + names)
+
+    return {name: cells(name, values) for name, values in zip(target.names, labels.T, strict=True)}
+
+
+def _ends(table: Table, pairs: np.ndarray) -> dict[str, Cells]:
+    both = id_cells(table, pairs.T)
+    return {"source": both[0], "target": both[1]}  # type: ignore[index]
+
+
+def _own_ids(table: Table) -> Cells:
+    return id_cells(table, np.arange(table.rows))
+
+
+def _order(table: Table) -> np.ndarray | None:
+    """The rows as the user's file has them, then any that only another file names."""
+    return None if table.origin is None else np.argsort(table.origin.view(np.uint32), kind="stable")
