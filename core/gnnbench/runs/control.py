@@ -12,14 +12,14 @@ from gnnbench.runs.processes import spawn
 from gnnbench.runs.state import Desire, claim, read_desire, read_state, unwritable, write_desire
 
 
-def launch(folder: RunFolder, *, foreground: bool = False) -> None:
+def launch(folder: RunFolder, *, foreground: bool = False, program: str = "gnnbench.runs.supervisor") -> None:
     """Start a supervisor, in a session of its own unless the run is to end with this process."""
     lock = begin_attempt(folder)
     arguments = [str(folder.path), str(lock), *([str(os.getpid())] if foreground else [])]
     try:
         supervisor = spawn(
             folder,
-            ["-m", "gnnbench.runs.supervisor", *arguments],
+            ["-m", program, *arguments],
             stdin=subprocess.DEVNULL,
             pass_fds=[lock],
             start_new_session=not foreground,

@@ -114,6 +114,7 @@ class Epoch(Record):
     compute: float = 0
     evaluation: float = 0
     examples: int = 0
+    batches: int = 0
     nodes: float = 0
     """Mean for a batch, as is `messages`."""
     messages: float = 0

@@ -2,10 +2,12 @@
 
 import errno
 import signal
-from dataclasses import dataclass
+import traceback
+from contextlib import suppress
+from dataclasses import asdict, dataclass
 
 from gnnbench.errors import InputError, RunError
-from gnnbench.runs.folder import RunFolder
+from gnnbench.runs.folder import RunFolder, write_json
 from gnnbench.runs.lines import last_bytes
 
 _USE_LESS = (
@@ -43,6 +45,21 @@ def explain_error(error: BaseException, folder: RunFolder) -> Failure:
         )
     first_line = text.strip().partition("\n")[0][:300]
     return Failure(f"The trainer met an unexpected {type(error).__name__}: {first_line}\n{_see_log(folder)}")
+
+
+def explain_and_log(error: BaseException, folder: RunFolder) -> Failure:
+    """For a process whose stderr is the folder's log."""
+    if not isinstance(error, InputError):
+        with suppress(OSError):
+            traceback.print_exception(error)
+    return explain_error(error, folder)
+
+
+def record_failure(error: BaseException, folder: RunFolder) -> None:
+    """A trainer's last word to its supervisor."""
+    with suppress(OSError):
+        folder.spare.unlink(missing_ok=True)
+        write_json(folder.failure, asdict(explain_and_log(error, folder)))
 
 
 def explain_exit(code: int, folder: RunFolder, *, kernel_killed: bool) -> Failure:

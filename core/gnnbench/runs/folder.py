@@ -3,6 +3,7 @@
 import json
 import secrets
 import time
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,6 +26,8 @@ class Manifest:
     preset: str | None
     settings: dict[str, Any]
     """The keys that were set, as `build_config` takes them."""
+    sweep: str | None = None
+    """The id of the sweep that made the run."""
     format: int = FORMAT
 
 
@@ -73,7 +76,9 @@ class RunFolder:
         if isinstance(version := stored.get("format"), int) and version > FORMAT:
             raise InputError(f"Run {self.id} was made by a newer gnnbench. Upgrade to open it.")
         try:
-            return Manifest(float(stored["created"]), stored["preset"], dict(stored["settings"]))
+            return Manifest(
+                float(stored["created"]), stored["preset"], dict(stored["settings"]), stored.get("sweep")
+            )
         except (KeyError, TypeError, ValueError):
             raise InputError(
                 f"{self.manifest_file} is missing or damaged, so the run's settings are unknown. "
@@ -87,18 +92,21 @@ class RunFolder:
         return build_config(self.manifest().settings)
 
 
-def create_run(config: "Config", preset: str | None = None) -> RunFolder:
+def create_run(config: "Config", preset: str | None = None, sweep: str | None = None) -> RunFolder:
     settings = config.as_dict()
     # A run may be resumed from any working directory.
     settings["data"] |= {key: str(value.absolute()) for key, value in config.data if isinstance(value, Path)}
-    if config.model.init_from:  # "last" or a prefix would come to mean another run.
-        source = find_run(config.model.init_from)
-        settings["model"]["init_from"] = source.id if source.path.parent == runs_dir() else str(source.path)
-    folder = RunFolder(runs_dir() / _new_id())
+    if config.model.init_from:
+        settings["model"]["init_from"] = lasting_ref(config.model.init_from)
+    folder = RunFolder(runs_dir() / new_id())
+    draft = RunFolder(folder.path.with_name(f".{folder.id}"))  # No reader meets a run without its settings.
     try:
-        folder.path.mkdir(parents=True)
-        write_json(folder.manifest_file, asdict(Manifest(time.time(), preset, settings)))
+        draft.path.mkdir(parents=True)
+        write_json(draft.manifest_file, asdict(Manifest(time.time(), preset, settings, sweep)))
+        draft.path.rename(folder.path)
     except OSError as error:
+        with suppress(OSError):
+            draft.path.rmdir()
         raise InputError(
             f"Cannot make a run in {runs_dir()}: {error.strerror}. "
             "Set GNNBENCH_HOME to a folder that you can write to and that has room."
@@ -107,7 +115,7 @@ def create_run(config: "Config", preset: str | None = None) -> RunFolder:
 
 
 def all_runs() -> list[RunFolder]:
-    """In no order. A name that starts with a dot is a run being removed."""
+    """In no order. A name that starts with a dot is a run being made or removed."""
     paths = runs_dir().iterdir() if runs_dir().is_dir() else ()
     return [RunFolder(path) for path in paths if not path.name.startswith(".") and path.is_dir()]
 
@@ -134,6 +142,12 @@ def find_run(ref: str) -> RunFolder:
     return near[0]
 
 
+def lasting_ref(ref: str) -> str:
+    """A name that stays this run's: "last" or a prefix would come to mean another."""
+    folder = find_run(ref)
+    return folder.id if folder.path.parent == runs_dir() else str(folder.path)
+
+
 def read_json(file: Path) -> dict[str, Any] | None:
     """None when the file is missing or damaged."""
     try:
@@ -148,7 +162,7 @@ def write_json(file: Path, value: dict[str, Any]) -> None:
         temporary.write_text(json.dumps(value, indent=1))
 
 
-def _new_id() -> str:
+def new_id() -> str:
     """Random from the first letter on, so that a short prefix is unique, and never a number to TOML."""
     letters = "abcdefghjkmnpqrstuvwxyz"
     return secrets.choice(letters) + "".join(secrets.choice(letters + "23456789") for _ in range(7))

@@ -72,9 +72,9 @@ def summarise(folder: RunFolder) -> Summary:
     settings = (read_json(folder.resolved) or {}).get("config", manifest.settings)
     position = _POSITION.match(last_bytes(folder.events, 1 << 15))
     repeat, epoch = map(int, position.groups()) if position else (0, 0)
-    return Summary(
-        folder, state, manifest.created, manifest.preset, settings, repeat, epoch, **_scores(folder)
-    )
+    # A list of a sweep's test scores would invite choosing by them.
+    scores = _scores(folder) | ({"test": None, "test_std": None} if manifest.sweep else {})
+    return Summary(folder, state, manifest.created, manifest.preset, settings, repeat, epoch, **scores)
 
 
 def _scores(folder: RunFolder) -> dict[str, Any]:

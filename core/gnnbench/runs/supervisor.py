@@ -4,22 +4,17 @@ Usage: python -m gnnbench.runs.supervisor FOLDER LOCK [PARENT]. With PARENT, the
 """
 
 import os
-import select
 import signal
-import socket
-import subprocess
 import sys
 import time
-import traceback
-from contextlib import suppress
+from collections.abc import Callable
 from pathlib import Path
 
-from gnnbench.errors import InputError
-from gnnbench.runs.failures import Failure, explain_error, explain_exit
+from gnnbench.runs.failures import Failure, explain_and_log, explain_exit
 from gnnbench.runs.folder import RunFolder, read_json
 from gnnbench.runs.limits import kernel_kills
 from gnnbench.runs.owner import Owner
-from gnnbench.runs.processes import EXIT_STOPPED, on_stop_signal, spawn
+from gnnbench.runs.processes import EXIT_STOPPED, Trainer, on_stop_signal
 from gnnbench.runs.queue import Device, Place, candidates
 from gnnbench.runs.state import Desire, read_desire
 
@@ -27,13 +22,25 @@ TICK = 0.1
 
 
 class Supervisor:
-    def __init__(self, owner: Owner, parent: int | None) -> None:
+    def __init__(
+        self, owner: Owner, parent: int | None, start: Callable[[RunFolder, int, str], Trainer]
+    ) -> None:
+        """`start` sets a trainer going on a folder, its lock and a device."""
         self.owner, self.folder = owner, owner.folder
-        self.parent = parent
+        self.parent, self._start = parent, start
         self.signalled = False
         self.place: Place | None = None
 
-    def run(self) -> Failure | None:
+    def run(self) -> None:
+        """See the run to its end, and record that."""
+        try:
+            failure = self._train()
+        except Exception as error:
+            failure = explain_and_log(error, self.folder)
+        self.leave_queue()
+        self.owner.end(failure)
+
+    def _train(self) -> Failure | None:
         wanted = self.folder.manifest().settings.get("train", {}).get("device", "auto")
         devices = candidates(wanted)
         while self._desire() in ("run", "pause"):
@@ -68,15 +75,11 @@ class Supervisor:
 
     def _watch(self, device: Device) -> Failure | None:
         kills = kernel_kills()
-        # The trainer's stdin. Nothing is sent: each end reads as closed when the other process has gone.
-        lifeline, theirs = socket.socketpair()
-        with theirs:
-            arguments = ["-m", "gnnbench.training", str(self.folder.path), device.name]
-            trainer = spawn(self.folder, arguments, stdin=theirs, pass_fds=[self.owner.lock], process_group=0)
+        trainer = self._start(self.folder, self.owner.lock, device.name)
         self.owner.train(trainer.pid, device.name)
         asked: Desire = "run"
         try:
-            while trainer.poll() is None:
+            while trainer.is_training(TICK):
                 desire = self._desire()
                 if desire in ("run", "pause"):
                     if self._hold([device]):
@@ -84,13 +87,8 @@ class Supervisor:
                 elif desire != asked:
                     asked = desire
                     trainer.send_signal(signal.SIGTERM if desire == "stop" else signal.SIGKILL)
-                if select.select([lifeline], [], [], TICK)[0]:
-                    with suppress(subprocess.TimeoutExpired):
-                        trainer.wait(TICK)
         finally:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(trainer.pid, signal.SIGKILL)  # Whatever it started goes with it.
-            code = trainer.wait()
+            code = trainer.finish()
         if told := read_json(self.folder.failure):
             return Failure(**told)
         if code in (0, EXIT_STOPPED) or (asked != "run" and code == -signal.SIGKILL):
@@ -98,19 +96,15 @@ class Supervisor:
         return explain_exit(code, self.folder, kernel_killed=kernel_kills() > kills)
 
 
+def _start_trainer(folder: RunFolder, lock: int, device: str) -> Trainer:
+    return Trainer(folder, ["-m", "gnnbench.training", str(folder.path), device], lock)
+
+
 def main(path: str, lock: str, parent: str | None = None) -> None:
     owner = Owner(RunFolder(Path(path)), int(lock))
-    supervisor = Supervisor(owner, int(parent) if parent else None)
+    supervisor = Supervisor(owner, int(parent) if parent else None, _start_trainer)
     on_stop_signal(supervisor.request_stop)
-    try:
-        failure = supervisor.run()
-    except Exception as error:
-        failure = explain_error(error, owner.folder)
-        if not isinstance(error, InputError):
-            with suppress(OSError):
-                traceback.print_exc()
-    supervisor.leave_queue()
-    owner.end(failure)
+    supervisor.run()
 
 
 if __name__ == "__main__":

@@ -2,21 +2,15 @@
 
 import gc
 import os
-import signal
 import sys
 import threading
-import traceback
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 
-from gnnbench.errors import InputError, Stopped
-from gnnbench.runs.failures import explain_error
-from gnnbench.runs.folder import RunFolder, write_json
-from gnnbench.runs.processes import EXIT_STOPPED, on_stop_signal
-
-GRACE_SECONDS = 60
-"""How long a trainer whose supervisor has gone may take to reach a checkpoint."""
+from gnnbench.errors import Stopped
+from gnnbench.runs.failures import record_failure
+from gnnbench.runs.folder import RunFolder
+from gnnbench.runs.processes import EXIT_STOPPED, on_stop_signal, stop_orphan
 
 
 def main(path: str, device: str) -> int:
@@ -36,11 +30,7 @@ def main(path: str, device: str) -> int:
     except Stopped:
         return EXIT_STOPPED
     except Exception as error:
-        with suppress(OSError):
-            folder.spare.unlink(missing_ok=True)
-            write_json(folder.failure, asdict(explain_error(error, folder)))
-            if not isinstance(error, InputError):
-                traceback.print_exc()
+        record_failure(error, folder)
         return 1
     return 0
 
@@ -49,8 +39,7 @@ def _stop_when_orphaned() -> None:
     """stdin is a line to the supervisor, and closes when that ends."""
     with suppress(OSError):
         os.read(0, 1)
-    signal.alarm(GRACE_SECONDS)
-    os.kill(os.getpid(), signal.SIGTERM)
+    stop_orphan()
 
 
 if __name__ == "__main__":
