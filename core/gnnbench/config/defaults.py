@@ -91,7 +91,11 @@ def _for_task(config: Config, kind: TaskKind | None, facts: Facts) -> _Defaults:
 
 def _features(config: Config, kind: TaskKind | None, facts: Facts) -> dict[str, Any]:
     """A graph with no features gets its degrees, and a vector for each node where all splits share them."""
-    if facts.features or any(getattr(config.features, name) for name in NODE_FEATURES):
+    if any(getattr(config.features, name) for name in NODE_FEATURES):
+        return {}
+    if "clustering" in (label.lower() for label in getattr(config.task, "labels", ())):
+        return {"degree": True, "random_walk": 3}  # Messages alone cannot see a triangle.
+    if facts.features and not is_structural(config):
         return {}
     own_nodes = (
         kind in ("node", "edge", "link")

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from functools import reduce
 from pathlib import Path
 
-import tomlkit
-
 from gnnbench.config.schema import Config
 from gnnbench.config.settings import Settings, build_config, merge, overlay, parse_override, tidy
 from gnnbench.errors import InputError, suggest
@@ -55,6 +53,8 @@ def load_config(preset: str | Path | None, overrides: Sequence[str] = ()) -> Con
 
 
 def to_toml(config: Config) -> str:
+    import tomlkit
+
     return tomlkit.dumps(config.as_dict())
 
 

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import tomlkit
 from pydantic import ValidationError
 
 from gnnbench.config.catalogue import known_facts
@@ -130,6 +129,8 @@ def format_value(value: Any) -> str:
     if isinstance(value, str) and value and parse_value(value) == value:
         return value
     if isinstance(value, Mapping):
+        import tomlkit
+
         table = tomlkit.inline_table()
         table.update(value)
         return table.as_string()

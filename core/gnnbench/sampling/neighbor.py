@@ -45,7 +45,7 @@ def _choose(
         for last in range(degrees[i] - counts[i], degrees[i]):
             pick = last
             if degrees[i] > fanout:
-                drawn = random_below(key, at, last + 1)
+                drawn = int(random_below(key, at, last + 1))
                 pick = last if taken_by[drawn] == i + 1 else drawn
                 taken_by[pick] = i + 1
             positions[at], stands_for[at] = starts[i] + pick, degrees[i] / counts[i]

@@ -58,7 +58,7 @@ def _of_numbers(name: str, truth: np.ndarray, output: np.ndarray) -> float | Non
 
 def _of_classes(name: str, truth: np.ndarray, output: np.ndarray, guess: np.ndarray) -> float | None:
     hits = np.count_nonzero(truth & guess)
-    positives, guessed = np.count_nonzero(truth), np.count_nonzero(guess)
+    positives, guessed = int(np.count_nonzero(truth)), int(np.count_nonzero(guess))
     match name:
         case "accuracy":
             return float(np.mean(truth == guess))

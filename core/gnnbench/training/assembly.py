@@ -164,6 +164,8 @@ class Assembly:
             if self.whole_graphs:
                 inside = np.isin(dataset.graph_of_node, self.experiment.examples.seeds[part.rows])
                 nodes, edges = int(inside.sum()), int(inside[dataset.edge_index[0]].sum())
+            # Counted as the dataset's edges are: PyG lists an undirected edge both ways.
+            edges = edges * dataset.listed_edges // max(dataset.edges.rows, 1)
             sizes[name] = PartSize(examples=len(part.rows), nodes=nodes, message_edges=edges)
         return sizes
 

@@ -43,18 +43,18 @@ class Feeder:
         self._kept: Ready | None = None
         # On a CPU the step wants the same cores, and a preempted OpenMP thread stalls all the others.
         spare = cores // 4 if assembly.device.type == "cpu" else max(cores - 1, 1)
-        self._workers = 0 if self._sampler.steps == 1 else min(spare, _MOST_WORKERS)
+        self.workers = 0 if self._sampler.steps == 1 else min(spare, _MOST_WORKERS)
 
     def epoch(self, epoch: int, first_step: int = 0) -> Iterator[Ready | None]:
         steps = iter(range(first_step, self._sampler.steps))
-        if not self._workers:
+        if not self.workers:
             yield from (self.ready(epoch, step) for step in steps)
             return
-        with ThreadPoolExecutor(self._workers, "sampler") as pool:
+        with ThreadPoolExecutor(self.workers, "sampler") as pool:
             ahead: deque[Future[Ready | None]] = deque()
             while True:
                 ahead.extend(
-                    pool.submit(self.ready, epoch, s) for s in islice(steps, self._workers + 1 - len(ahead))
+                    pool.submit(self.ready, epoch, s) for s in islice(steps, self.workers + 1 - len(ahead))
                 )
                 if not ahead:
                     return

@@ -36,7 +36,7 @@ class _Run:
         self._folder, self._reporter, self._device = folder, reporter, device
         self._preparing_since = perf_counter()
         self._state, self._tensors = load_checkpoint(folder.checkpoint)
-        self._cores = _set_up_device(folder.config().train, device)
+        self._cores = set_up_device(folder.config().train, device)
         self._experiment = self._open_experiment()
 
     def train(self) -> Result:
@@ -191,7 +191,7 @@ class _Run:
             self._reporter.emit(Note(text=text))
 
 
-def _set_up_device(train: Train, device: torch.device) -> int:
+def set_up_device(train: Train, device: torch.device) -> int:
     """Returns the number of cores to use."""
     cores = train.threads or usable_cores()
     set_threads(train.threads or min(cores, torch.get_num_threads()))
