@@ -1,27 +1,301 @@
-"""What lies between two layers: dropout(activation(norm(z)))."""
+"""What lies between two layers, in one pass: dropout(activation(norm(z))).
 
-from typing import Literal
+The compiled form draws dropout from a hash of (key, position), so the backward pass needs no stored mask.
+"""
 
+from typing import Any, Literal
+
+import numpy as np
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-Activation = Literal["none", "relu", "elu", "gelu"]
+from gnnbench.kernels.affine import Fixed, Rows
+from gnnbench.kernels.dense import column_sums
+from gnnbench.kernels.device import compiled
+from gnnbench.kernels.lanes import (
+    LANES,
+    Lanes,
+    exp,
+    given,
+    if_less,
+    keep_first,
+    load,
+    sqrt,
+    store,
+    total,
+    uniform,
+    zeros,
+)
+from gnnbench.kernels.sparse import Sparse
+from gnnbench.kernels.threads import Floats, Loop, inlined, pieces
+
+Activation = Literal["relu", "elu", "gelu"]
 Norm = nn.BatchNorm1d | nn.LayerNorm | None
+
+_NONE, _RELU, _ELU, _GELU = range(4)
+_CODES = {"relu": _RELU, "elu": _ELU, "gelu": _GELU}
 
 
 def activate(z: Tensor, norm: Norm, activation: Activation, rate: float, key: int) -> Tensor:
     """The caller gives up z, which may be overwritten."""
-    if isinstance(norm, nn.BatchNorm1d) and len(z) < 2:
-        # One row has no spread, so it is normalised as in evaluation.
-        z = functional.batch_norm(z, norm.running_mean, norm.running_var, norm.weight, norm.bias)
-    elif isinstance(norm, nn.BatchNorm1d):
+    if compiled(z):
+        weight, bias = (None, None) if norm is None else (norm.weight, norm.bias)
+        plan = norm, _CODES[activation], rate, key
+        if torch.is_grad_enabled():
+            return _Activate.apply(z.contiguous(), weight, bias, plan)
+        return _forward(z := z.contiguous(), z, weight, bias, *plan)[0]
+    if isinstance(norm, nn.LayerNorm):
+        z = functional.layer_norm(z, norm.normalized_shape, norm.weight, norm.bias, norm.eps)
+    elif norm is not None and _measures_batch(norm, z):
         z = norm(z)
     elif norm is not None:
-        z = functional.layer_norm(z, norm.normalized_shape, norm.weight, norm.bias, norm.eps)
-    if activation != "none":
-        z = getattr(functional, activation)(z)
-    return dropout(z, rate, key)
+        z = functional.batch_norm(z, norm.running_mean, norm.running_var, norm.weight, norm.bias)
+    z = getattr(functional, activation)(z)
+    return functional.dropout(z, rate) if rate else z
 
 
-def dropout(x: Tensor, rate: float, key: int) -> Tensor:
-    return functional.dropout(x, rate) if rate else x
+def dropout(x: Rows, rate: float, key: int) -> Rows:
+    """A new x. Of sparse features only the stored entries are visited."""
+    if isinstance(x, Fixed):
+        assert isinstance(x.sources, Sparse) and x.sources.weight is not None
+        weight = thinned(torch.from_numpy(x.sources.weight), rate, key).numpy()
+        return Fixed(
+            x.sources.reweighted(weight), x.own.reweighted(weight) if isinstance(x.own, Sparse) else None
+        )
+    if not compiled(x):
+        return functional.dropout(x, rate)
+    return _Activate.apply(x, None, None, (None, _NONE, rate, key))
+
+
+def thinned(values: Tensor, rate: float, key: int) -> Tensor:
+    """Dropout in the compiled form, outside autograd."""
+    out = torch.empty_like(values)
+    _thin(values.numel(), pieces(values.numel()), values, out, rate, key)
+    return out
+
+
+def _measures_batch(norm: Norm, z: Tensor) -> bool:
+    """One row has no spread, so it is normalised as in evaluation."""
+    return isinstance(norm, nn.BatchNorm1d) and norm.training and len(z) > 1
+
+
+def _forward(
+    z: Tensor,
+    out: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    norm: Norm,
+    code: int,
+    rate: float,
+    key: int,
+) -> tuple[Tensor, Tensor | None, Tensor | None]:
+    """`out`, then the mean and 1 / deviation of each column (batch norm) or of each row (layer norm)."""
+    (rows, width), by_column, by_row = z.shape, None, None
+    if isinstance(norm, nn.BatchNorm1d):
+        by_column, sums, parts = torch.empty(2, width), None, 0
+        if _measures_batch(norm, z):
+            parts = pieces(rows * width // 2, 64)
+            sums = torch.empty(parts, 2, width)
+            _moments(rows, parts, z, sums, width)
+            assert norm.num_batches_tracked is not None
+            norm.num_batches_tracked.numpy()[...] += 1
+        running = norm.running_mean, norm.running_var
+        _statistics(width, 1, sums, parts, rows, *running, by_column, norm.momentum, norm.eps)
+    elif norm is not None:
+        by_row = torch.empty(rows, 2)
+    epsilon = 0 if norm is None else norm.eps
+    parts = pieces(rows * max(width, LANES))
+    _activate(rows, parts, z, out, width, by_column, by_row, weight, bias, epsilon, code, rate, key)
+    return out, by_column, by_row
+
+
+class _Activate(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, z: Tensor, weight: Tensor | None, bias: Tensor | None, plan: tuple) -> Tensor:
+        norm, code = plan[:2]
+        # ReLU's output shows where its input was positive, so it can take the input's place.
+        in_place = norm is None and code == _RELU
+        out, *statistics = _forward(z, z if in_place else torch.empty_like(z), weight, bias, *plan)
+        if in_place:
+            ctx.mark_dirty(z)
+        ctx.save_for_backward(z, weight, bias)
+        ctx.plan = *statistics, _measures_batch(norm, z), plan[1:]
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+        z, weight, bias = ctx.saved_tensors
+        by_column, by_row, measured, settings = ctx.plan
+        rows, width = z.shape
+        parts = pieces(rows * max(width, LANES), 64)
+        out, sums = torch.empty_like(z), None if weight is None else torch.zeros(parts, 2 * width)
+        _gradient(
+            rows, parts, grad.contiguous(), z, out, width, by_column, by_row, weight, bias, sums, *settings
+        )
+        if sums is None:
+            return out, None, None, None
+        sums = column_sums(sums)
+        if by_column is not None:
+            _through_batch(rows, parts, z, out, width, by_column, weight, sums, measured / max(rows, 1))
+        return out, sums[:width], sums[width:], None
+
+
+@inlined
+def _normal(u: Lanes) -> tuple[Lanes, Lanes]:
+    """Φ(u) and φ(u), by Abramowitz and Stegun's 26.2.17, whose error is below 1e-7."""
+    density = exp(u * u * -0.5) * 0.3989422804
+    t = 1 / (1 + 0.2316419 * if_less(u, 0, 0 - u, u))
+    series = 0.319381530 + t * (-0.356563782 + t * (1.781477937 + t * (-1.821255978 + t * 1.330274429)))
+    tail = density * t * series
+    return if_less(u, 0, tail, 1 - tail), density
+
+
+@Loop
+def _thin(piece: int, start: int, stop: int, x: Floats, out: Floats, rate: float, key: int) -> None:
+    for at in range(start, stop, LANES):
+        store(load(x, at, stop - at) * if_less(uniform(key, at), rate, 0, 1 / (1 - rate)), out, at, stop - at)
+
+
+@Loop
+def _moments(piece: int, start: int, stop: int, z: Floats, sums: Floats, width: int) -> None:
+    """The mean of each column in this piece, and the sum of squares about it, merged from cached runs of rows."""
+    for c in range(0, width, LANES):
+        store(zeros(), sums, 2 * piece * width + c, width - c)
+        store(zeros(), sums, (2 * piece + 1) * width + c, width - c)
+    for first in range(start, stop, 32):
+        last = min(first + 32, stop)
+        for c in range(0, width, LANES):
+            at, count = 2 * piece * width + c, width - c
+            mean = squares = zeros()
+            for row in range(first, last):
+                mean += load(z, row * width + c, count)
+            mean *= 1 / (last - first)
+            for row in range(first, last):
+                offset = load(z, row * width + c, count) - mean
+                squares += offset * offset
+            shift, share = mean - load(sums, at, count), (last - first) / (last - start)
+            store(load(sums, at, count) + shift * share, sums, at, count)
+            squares += load(sums, at + width, count) + shift * shift * (share * (first - start))
+            store(squares, sums, at + width, count)
+
+
+@Loop
+def _statistics(
+    piece: int, start: int, width: int, sums: Floats, parts: int, rows: int, running_mean: Floats,
+    running_variance: Floats, by_column: Floats, momentum: float, epsilon: float,
+) -> None:  # fmt: skip
+    """Merge the pieces' moments and update the running ones. With no pieces, use the running ones."""
+    for c in range(0, width, LANES):
+        count = width - c
+        mean, variance = load(running_mean, c, count), load(running_variance, c, count)
+        if parts:
+            centre = squares = zeros()
+            for part in range(parts):
+                before, after = rows * part // parts, rows * (part + 1) // parts
+                shift, share = (
+                    load(sums, 2 * part * width + c, count) - centre,
+                    (after - before) / max(after, 1),
+                )
+                centre += shift * share
+                squares += load(sums, (2 * part + 1) * width + c, count) + shift * shift * (share * before)
+            store(mean + (centre - mean) * momentum, running_mean, c, count)
+            store(variance + (squares / (rows - 1) - variance) * momentum, running_variance, c, count)
+            mean, variance = centre, squares / rows
+        store(mean, by_column, c, count)
+        store(1 / sqrt(variance + epsilon), by_column, width + c, count)
+
+
+@Loop
+def _activate(
+    piece: int, start: int, stop: int, z: Floats, out: Floats, width: int, by_column: Floats, by_row: Floats,
+    weight: Floats, bias: Floats, epsilon: float, code: int, rate: float, key: int,
+) -> None:  # fmt: skip
+    for row in range(start, stop):
+        mean, scale = zeros(), zeros()
+        if given(by_row):
+            for c in range(0, width, LANES):
+                mean += load(z, row * width + c, width - c)
+            by_row[2 * row] = total(mean) / width
+            mean = zeros() + by_row[2 * row]
+            for c in range(0, width, LANES):
+                offset = keep_first(load(z, row * width + c, width - c) - mean, width - c)
+                scale += offset * offset
+            by_row[2 * row + 1] = 1 / np.sqrt(total(scale) / width + epsilon)
+            scale = zeros() + by_row[2 * row + 1]
+        for c in range(0, width, LANES):
+            at, count = row * width + c, width - c
+            u = load(z, at, count)
+            if given(weight):
+                if given(by_column):
+                    mean, scale = load(by_column, c, count), load(by_column, width + c, count)
+                u = (u - mean) * scale * load(weight, c, count) + load(bias, c, count)
+            if code == _RELU:
+                u = if_less(u, 0, 0, u)
+            elif code == _ELU:
+                u = if_less(u, 0, exp(u) - 1, u)
+            elif code == _GELU:
+                u *= _normal(u)[0]
+            if rate:
+                u *= if_less(uniform(key, at), rate, 0, 1 / (1 - rate))
+            store(u, out, at, count)
+
+
+@Loop
+def _gradient(
+    piece: int, start: int, stop: int, grad: Floats, z: Floats, out: Floats, width: int, by_column: Floats,
+    by_row: Floats, weight: Floats, bias: Floats, sums: Floats, code: int, rate: float, key: int,
+) -> None:  # fmt: skip
+    """z's gradient, or under batch norm that of the norm's output, and this piece's share of the norm's own."""
+    for row in range(start, stop):
+        mean = scale = plain = along = zeros()
+        if given(by_row):
+            mean, scale = zeros() + by_row[2 * row], zeros() + by_row[2 * row + 1]
+        for c in range(0, width, LANES):
+            at, count = row * width + c, width - c
+            g = load(grad, at, count)
+            u = unit = load(z, at, count)
+            if given(weight):
+                if given(by_column):
+                    mean, scale = load(by_column, c, count), load(by_column, width + c, count)
+                unit = (u - mean) * scale
+                u = unit * load(weight, c, count) + load(bias, c, count)
+            if code == _RELU:
+                g = if_less(0, u, g, 0)
+            elif code == _ELU:
+                g = if_less(u, 0, g * exp(u), g)
+            elif code == _GELU:
+                below, density = _normal(u)
+                g *= below + u * density
+            if rate:
+                g *= if_less(uniform(key, at), rate, 0, 1 / (1 - rate))
+            if given(weight):
+                to = 2 * piece * width + c
+                store(load(sums, to, count) + g * unit, sums, to, count)
+                store(load(sums, to + width, count) + g, sums, to + width, count)
+            if given(by_row):
+                g *= load(weight, c, count)
+                plain += g
+                along += g * unit
+            store(g, out, at, count)
+        if given(by_row):
+            offset, slope = total(plain) / width, total(along) / width
+            for c in range(0, width, LANES):
+                at, count = row * width + c, width - c
+                unit = (load(z, at, count) - mean) * scale
+                store((load(out, at, count) - offset - unit * slope) * scale, out, at, count)
+
+
+@Loop
+def _through_batch(
+    piece: int, start: int, stop: int, z: Floats, grad: Floats, width: int, by_column: Floats, weight: Floats,
+    sums: Floats, share: float,
+) -> None:  # fmt: skip
+    """From the gradient of batch norm's output to that of z, in place. `share` is a row's in the statistics."""
+    for row in range(start, stop):
+        for c in range(0, width, LANES):
+            at, count = row * width + c, width - c
+            scale = load(by_column, width + c, count)
+            unit = (load(z, at, count) - load(by_column, c, count)) * scale
+            g = load(grad, at, count) - (load(sums, width + c, count) + unit * load(sums, c, count)) * share
+            store(g * scale * load(weight, c, count), grad, at, count)

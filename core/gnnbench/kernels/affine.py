@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor
 
-from gnnbench.kernels.dense import product
+from gnnbench.kernels.dense import column_sums, product
 from gnnbench.kernels.sparse import Sparse
 
 # A sparse multiply-add waits for memory, and takes about as long as this many dense ones.
@@ -97,7 +97,7 @@ class _Affine(torch.autograd.Function):
                 grad_x = product(grad, root, bf16=bf16)
             elif grad_x is not None:
                 product(grad, root, into=grad_x[: len(grad)], bf16=bf16)
-        return grad_x, None, grad_weight, grad_root, grad.sum(0) if wants_bias else None, None
+        return grad_x, None, grad_weight, grad_root, column_sums(grad) if wants_bias else None, None
 
 
 def _project(
@@ -105,8 +105,7 @@ def _project(
 ) -> Tensor:
     if isinstance(x, Tensor):
         return product(x, weight.T, bias, into, bf16)
-    out = x.times(weight.T, bias)
-    return out if into is None else into.add_(out)
+    return x.times(weight.T, bias, into)
 
 
 def _weight_gradient(x: Tensor | Sparse, grad: Tensor, bf16: bool) -> Tensor:

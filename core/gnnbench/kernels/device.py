@@ -1,6 +1,7 @@
 """Which form of the kernels a device runs, and how arrays reach it."""
 
 import os
+from contextvars import ContextVar
 from functools import cache
 
 import numpy as np
@@ -8,11 +9,19 @@ import torch
 from torch import Tensor
 
 CPU = torch.device("cpu")
+CHUNK: ContextVar[int] = ContextVar("chunk", default=2**23)
+"""Numbers in each temporary tensor of an evaluation on the CPU."""
 
 
-def compiled(device: torch.device) -> bool:
+def chunk_rows(width: int, device: torch.device) -> int:
+    """Rows of this width in one chunk. A GPU takes larger ones, to stay busy."""
+    return max(CHUNK.get() * (1 if device.type == "cpu" else 8) // max(width, 1), 1)
+
+
+def compiled(where: Tensor | torch.device) -> bool:
     """Whether the numba form runs. GNNBENCH_KERNELS=torch gives the CPU the form that a GPU runs."""
-    return device.type == "cpu" and os.environ.get("GNNBENCH_KERNELS") != "torch"
+    on_cpu = where.is_cpu if isinstance(where, Tensor) else where.type == "cpu"
+    return on_cpu and os.environ.get("GNNBENCH_KERNELS") != "torch"
 
 
 def upload(array: np.ndarray, device: torch.device) -> Tensor:

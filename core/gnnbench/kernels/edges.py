@@ -3,33 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from gnnbench.graph import Block
-from gnnbench.kernels.device import upload
-
-# Numbers in a tensor per message and channel, when no gradient needs them all at once.
-_CHUNK = 2**26
+from gnnbench.kernels.device import CPU, chunk_rows, upload
+from gnnbench.kernels.sparse import Sparse
 
 
 @dataclass(frozen=True, eq=False)
 class EdgeList:
-    block: Block
-    index: Tensor
-    """int32 [2, messages]: senders, then receivers."""
+    matrix: Sparse
+    """With no loops or scales apart from its entries."""
+    index: Tensor | None
+    """int32 [2, messages]: senders, then receivers. The compiled form reads `matrix` instead."""
     weight: Tensor | None
 
     def __len__(self) -> int:
-        return self.block.num_dst
+        return len(self.matrix)
 
     def chunks(self, width: int) -> Iterator[tuple[slice, slice]]:
-        """Runs of destinations, each with its run of messages."""
-        indptr, start = self.block.indptr, 0
-        budget = indptr[-1] if torch.is_grad_enabled() else _CHUNK // max(width, 1)
+        """Runs of destinations, each with its run of messages. A gradient needs them all at once."""
+        indptr, start = self.matrix.indptr, 0
+        device = CPU if self.index is None else self.index.device
+        budget = indptr[-1] if torch.is_grad_enabled() else chunk_rows(width, device)
         while True:
             stop = int(np.searchsorted(indptr, indptr[start] + budget, "right")) - 1
             stop = min(max(stop, start + 1), len(self))
@@ -37,11 +36,27 @@ class EdgeList:
             if (start := stop) == len(self):
                 return
 
+    def ends(self, messages: slice) -> Tensor:
+        assert self.index is not None
+        return self.index[:, messages].long()
 
-def edge_list(block: Block, device: torch.device) -> EdgeList:
-    receivers = np.repeat(np.arange(block.num_dst, dtype=np.int32), np.diff(block.indptr))
-    index = upload(np.stack([block.indices[: len(receivers)], receivers]), device)
-    return EdgeList(block, index, None if block.weight is None else upload(block.weight, device))
+    def sum_by_sender(self, values: Tensor) -> Tensor:
+        """[sources, width] from a row for each message, in the compiled form."""
+        back = self.matrix.transposed
+        assert back is not None and back.order is not None
+        return Sparse(back.indptr, back.order, len(values)).times(values)
+
+
+def edge_list(matrix: Sparse, device: torch.device, *, listed: bool, backward: bool) -> EdgeList:
+    """`listed` is for torch's operations, which index by message."""
+    if matrix.loops:
+        matrix = matrix.plain() if matrix.weight is not None else replace(matrix.plain(), weight=None)
+    if not listed:
+        transposed = replace(matrix, symmetric=False).transpose() if backward else None
+        return EdgeList(replace(matrix, transposed=transposed), None, None)
+    receivers = np.repeat(np.arange(len(matrix), dtype=np.int32), np.diff(matrix.indptr))
+    index = upload(np.stack([matrix.indices[: len(receivers)], receivers]), device)
+    return EdgeList(matrix, index, None if matrix.weight is None else upload(matrix.weight, device))
 
 
 def joined(parts: list[Tensor]) -> Tensor:

@@ -1,9 +1,110 @@
-"""Scores of node pairs."""
+"""What a head reads of its seeds' rows. The compiled forms never gather those rows."""
 
+from typing import Any
+
+import numpy as np
+import torch
 from torch import Tensor
+
+from gnnbench.kernels.device import compiled
+from gnnbench.kernels.lanes import LANES, load, load_like, store, total, zeros, zeros4
+from gnnbench.kernels.sparse import Sparse, aggregate
+from gnnbench.kernels.threads import Floats, Ints, Loop, pieces
+
+
+def sum_rows(x: Tensor, index: Tensor) -> Tensor:
+    """x[index].sum(1), for int32 indices [n, k]."""
+    if not compiled(x):
+        rows = x.index_select(0, index.flatten())
+        return rows if index.shape[1] == 1 else rows.unflatten(0, index.shape).sum(1)
+    _check(index, len(x))
+    picks = Sparse(np.arange(0, index.numel() + 1, index.shape[1]), index.numpy().ravel(), len(x))
+    return aggregate(picks.staged(x.device, backward=x.requires_grad and torch.is_grad_enabled()), x)
 
 
 def pair_dot(left: Tensor, right: Tensor, pairs: Tensor) -> Tensor:
     """[pairs, k]: each of the k vectors side by side in left[u], times right[v]."""
+    if compiled(left):
+        _check(pairs, len(right))
+        return _PairDot.apply(left.contiguous(), None if left is right else right.contiguous(), pairs)
     u, v = left.index_select(0, pairs[:, 0]), right.index_select(0, pairs[:, 1])
     return (u.unflatten(1, (-1, v.shape[1])) * v[:, None]).sum(-1)
+
+
+def _check(index: Tensor, rows: int) -> None:
+    """The compiled loops check no bounds. A negative index is a huge one to an unsigned eye."""
+    if index.numel() and index.numpy().view(np.uint32).max() >= rows:
+        raise IndexError(f"A seed is not one of the {rows} rows that were computed.")
+
+
+class _PairDot(torch.autograd.Function):
+    """With no `right`, both ends read `left` and their gradients meet in one tensor."""
+
+    @staticmethod
+    def forward(ctx: Any, left: Tensor, right: Tensor | None, pairs: Tensor) -> Tensor:
+        ctx.save_for_backward(left, right, pairs)
+        right = left if right is None else right
+        width, forms = right.shape[1], left.shape[1] // right.shape[1]
+        out = torch.empty(len(pairs), forms)
+        _dots(len(pairs), pieces(out.numel() * width), left, right, pairs, out, width, forms)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+        left, right, pairs = ctx.saved_tensors
+        grads = torch.zeros_like(left), None if right is None else torch.zeros_like(right)
+        right, to_right = (left, grads[0]) if right is None else (right, grads[1])
+        width = right.shape[1]
+        # Each piece owns a range of nodes and reads every pair, so few pieces are best.
+        parts = pieces(grad.numel() * width, torch.get_num_threads())
+        _spread(
+            len(left),
+            parts,
+            left,
+            right,
+            pairs,
+            len(pairs),
+            grad.contiguous(),
+            grads[0],
+            to_right,
+            width,
+            grad.shape[1],
+        )
+        return *grads, None
+
+
+@Loop
+def _dots(
+    piece: int,
+    start: int,
+    stop: int,
+    left: Floats,
+    right: Floats,
+    pairs: Ints,
+    out: Floats,
+    width: int,
+    forms: int,
+) -> None:
+    for pair in range(start, stop):
+        for form in range(forms):
+            u, v, dot = (pairs[2 * pair] * forms + form) * width, pairs[2 * pair + 1] * width, zeros()
+            for c in range(0, width, LANES):
+                dot += load(left, u + c, width - c) * load(right, v + c, width - c)
+            out[pair * forms + form] = total(dot)
+
+
+@Loop
+def _spread(
+    piece: int, start: int, stop: int, left: Floats, right: Floats, pairs: Ints, count: int, grad: Floats,
+    to_left: Floats, to_right: Floats, width: int, forms: int,
+) -> None:  # fmt: skip
+    """Each node's gradient is summed in the pairs' order, however the nodes are shared out."""
+    for pair in range(count):
+        for side in range(2):
+            if start <= pairs[2 * pair + side] < stop:
+                for form in range(forms):
+                    u, v = (pairs[2 * pair] * forms + form) * width, pairs[2 * pair + 1] * width
+                    out, to, x, at = (to_right, v, left, u) if side else (to_left, u, right, v)
+                    for c in range(0, width, 4 * LANES):
+                        step = load_like(zeros4(), x, at + c, width - c) * grad[pair * forms + form]
+                        store(load_like(step, out, to + c, width - c) + step, out, to + c, width - c)

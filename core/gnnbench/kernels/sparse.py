@@ -11,18 +11,20 @@ import torch
 from torch import Tensor
 
 from gnnbench.jit import kernel
-from gnnbench.kernels.device import upload
+from gnnbench.kernels.device import compiled, upload
+from gnnbench.kernels.lanes import LANES, Lanes, given, load_like, prefetch, store, zeros, zeros4
+from gnnbench.kernels.threads import Floats, Ints, Longs, Loop, inlined, pieces
 
 warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
 
-# Kernels take an empty array for an absent one, so that each is compiled once.
-NO_FLOATS = np.empty(0, np.float32)
-NO_INTS = np.empty(0, np.int32)
+_NO_FLOATS = np.empty(0, np.float32)
+# Rows of x are fetched this many entries ahead, when x has more numbers than the cache.
+_AHEAD, _CACHED = 12, 2**19
 
 
 @dataclass(frozen=True, eq=False)
 class Sparse:
-    """diag(row_scale) (W + loops · I) diag(column_scale), where W is in CSR. An empty factor is all ones.
+    """diag(row_scale) (W + loops · I) diag(column_scale), where W is in CSR. An absent factor is all ones.
 
     The factors stay apart, so a graph's own arrays serve as they are, with nothing stored per message.
     """
@@ -30,14 +32,17 @@ class Sparse:
     indptr: np.ndarray
     indices: np.ndarray
     columns: int
-    weight: np.ndarray
-    row_scale: np.ndarray
-    column_scale: np.ndarray
+    weight: np.ndarray | None = None
+    """[entries], or [entries, heads] for a matrix of its own in each group of channels."""
+    row_scale: np.ndarray | None = None
+    column_scale: np.ndarray | None = None
     loops: bool = False
     symmetric: bool = False
     """W is its own transpose."""
     first: int = 0
     """The column of row 0's loop."""
+    order: np.ndarray | None = None
+    """In a transpose, each entry's position in the original, whose `weight` it shares."""
     tensor: Tensor | None = None
     """The whole product as sparse CSR on a device, for the torch form."""
     transposed: Sparse | None = None
@@ -50,42 +55,72 @@ class Sparse:
         return int(self.indptr[-1] - self.indptr[0])
 
     def rows(self, start: int, stop: int) -> Sparse:
+        scale = None if self.row_scale is None else self.row_scale[start:stop]
         return Sparse(
-            self.indptr[start : stop + 1], self.indices, self.columns, self.weight, self.row_scale[start:stop],
-            self.column_scale, self.loops, first=self.first + start,
+            self.indptr[start : stop + 1], self.indices, self.columns, self.weight, scale, self.column_scale,
+            self.loops, first=self.first + start,
         )  # fmt: skip
+
+    def reweighted(self, weight: np.ndarray) -> Sparse:
+        transposed = None if self.transposed is None else self.transposed.reweighted(weight)
+        return Sparse(
+            self.indptr, self.indices, self.columns, weight, order=self.order, transposed=transposed
+        )
 
     def staged(self, device: torch.device, *, backward: bool) -> Sparse:
         """Ready for `times` on the device, and with `backward` for its gradient too."""
-        transposed = self._transpose().staged(device, backward=False) if backward else None
-        return replace(self, tensor=self._tensor(device), transposed=transposed)
+        tensor = None if compiled(device) else self._tensor(device)
+        transposed = self.transpose().staged(device, backward=False) if backward else None
+        return replace(self, tensor=tensor, transposed=transposed)
 
-    def times(self, x: Tensor, bias: Tensor | None = None) -> Tensor:
-        """self @ x + bias, outside autograd."""
-        assert self.tensor is not None
-        out = self.tensor @ x
-        return out if bias is None else out.add_(bias)
-
-    def times_rows(self, x: Tensor, nodes: np.ndarray | None) -> Tensor:
-        """self @ x[nodes], without gathering x[nodes]."""
-        return self._tensor(x.device, nodes, len(x)) @ x
-
-    def _transpose(self) -> Sparse:
-        indptr, indices, weight = self.indptr, self.indices, self.weight
+    def transpose(self) -> Sparse:
+        indptr, indices, order = self.indptr, self.indices, None
         if not self.symmetric:
-            indptr, indices, order = transpose(indptr, indices, self.columns)
-            weight = weight[order] if len(weight) else weight
-        return Sparse(indptr, indices, len(self), weight, self.column_scale, self.row_scale, self.loops)
+            indptr, indices = np.zeros(self.columns + 2, np.int64), np.empty(self.entries, np.int32)
+            order = np.empty(self.entries, np.int32)
+            _transpose(len(self), 1, self.indptr, self.indices, self.columns, indptr, indices, order)
+            indptr = indptr[:-1]
+        scales = self.column_scale, self.row_scale
+        return Sparse(indptr, indices, len(self), self.weight, *scales, self.loops, order=order)
+
+    def plain(self) -> Sparse:
+        """The same matrix with its loops and scales written into the entries."""
+        weight = self.weight if self.weight is None or self.order is None else self.weight[self.order]
+        factors = (_NO_FLOATS if f is None else f for f in (weight, self.row_scale, self.column_scale))
+        loops = self.columns if self.loops else 0
+        indptr, indices, values = _multiply_out(self.indptr, self.indices, *factors, self.first, loops)
+        return Sparse(indptr, indices, self.columns, values)
+
+    def times(
+        self,
+        x: Tensor,
+        bias: Tensor | None = None,
+        into: Tensor | None = None,
+        nodes: np.ndarray | None = None,
+    ) -> Tensor:
+        """self @ x[nodes] + bias, or added to `into`, outside autograd. x[nodes] is never gathered."""
+        if not compiled(x):
+            staged = self.tensor if nodes is None else None
+            out = (self._tensor(x.device, nodes, len(x)) if staged is None else staged) @ x
+            return into.add_(out) if into is not None else out if bias is None else out.add_(bias)
+        rows, width = len(self), x.shape[1]
+        out = torch.empty(rows, width) if into is None else into
+        heads = 1 if self.weight is None or self.weight.ndim == 1 else self.weight.shape[1]
+        entries = self.entries
+        _times(
+            rows, pieces((entries + 4 * rows) * max(width, LANES * heads) // 2), self.indptr, self.indices,
+            self.weight, self.order, self.row_scale, self.column_scale, self.first,
+            self.columns if self.loops else 0, int(self.indptr[-1]) - _AHEAD if x.numel() > _CACHED else 0,
+            x.contiguous(), nodes, bias, out, into is not None, width, heads,
+        )  # fmt: skip
+        return out
 
     def _tensor(self, device: torch.device, nodes: np.ndarray | None = None, columns: int = 0) -> Tensor:
-        indptr, indices, values = _multiply_out(
-            self.indptr, self.indices, self.weight, self.row_scale, self.column_scale,
-            self.first, self.columns if self.loops else 0,
-        )  # fmt: skip
-        if nodes is not None:
-            indices = nodes[indices]
+        plain = self.plain()
+        assert plain.weight is not None
+        indices = plain.indices if nodes is None else nodes[plain.indices]
         index = np.int32 if len(indices) < 2**31 else np.int64
-        arrays = indptr.astype(index, copy=False), indices.astype(index, copy=False), values
+        arrays = plain.indptr.astype(index, copy=False), indices.astype(index, copy=False), plain.weight
         row, column, value = (upload(array, device) for array in arrays)
         size = len(self), columns or self.columns
         return torch.sparse_csr_tensor(row, column, value, size, device=device, check_invariants=False)
@@ -107,23 +142,80 @@ class _Aggregate(torch.autograd.Function):
         return ctx.matrix.transposed.times(grad), None
 
 
-@kernel
-def transpose(indptr: np.ndarray, indices: np.ndarray, columns: int) -> tuple[np.ndarray, ...]:
-    """The transpose's indptr and indices, and where each of its entries stood before."""
-    starts = np.zeros(columns + 2, np.int64)
-    for e in range(indptr[0], indptr[-1]):
+@Loop
+def _times(
+    piece: int, start: int, stop: int, indptr: Longs, indices: Ints, weight: Floats, order: Ints,
+    row_scale: Floats, column_scale: Floats, first: int, loops: int, fetches: int, x: Floats, nodes: Ints,
+    bias: Floats, out: Floats, adds: int, width: int, heads: int,
+) -> None:  # fmt: skip
+    """Rows whose own column is below `loops` have a loop. Entries below `fetches` have one _AHEAD of them."""
+    channels = width // heads
+    source = x, nodes, width, fetches
+    for row in range(start, stop):
+        scale = row_scale[row] if given(row_scale) else np.float32(1)
+        loop = first + row if first + row < loops else -1
+        for head in range(heads):
+            entries = indptr[row], indptr[row + 1], indices, weight, order, heads, head, column_scale, loop
+            c, end = head * channels, (head + 1) * channels
+            while c < end:
+                result = (out, row * width) if adds else (bias, 0)
+                if end - c > LANES:
+                    _row(zeros4(), entries, source, c, end - c, scale, result, out, row * width)
+                else:
+                    _row(zeros(), entries, source, c, end - c, scale, result, out, row * width)
+                c += 4 * LANES
+
+
+@inlined
+def _row(
+    zero: Lanes,
+    entries: tuple,
+    source: tuple,
+    c: int,
+    count: int,
+    scale: float,
+    base: tuple,
+    out: Floats,
+    at: int,
+) -> None:
+    low, high, indices, weight, order, heads, head, column_scale, loop = entries
+    x, nodes, width, fetches = source
+    running = zero
+    if loop >= 0:
+        running = load_like(zero, x, (nodes[loop] if given(nodes) else loop) * width + c, count)
+        if given(column_scale):
+            running *= column_scale[loop]
+    for e in range(low, high):
+        if e < fetches:
+            ahead = (nodes[indices[e + _AHEAD]] if given(nodes) else indices[e + _AHEAD]) * width + c
+            prefetch(zero, x, ahead)
+        column = indices[e]
+        factor = column_scale[column] if given(column_scale) else np.float32(1)
+        if given(weight):
+            factor *= weight[(order[e] if given(order) else e) * heads + head]
+        running += factor * load_like(zero, x, (nodes[column] if given(nodes) else column) * width + c, count)
+    running *= scale
+    if given(base[0]):
+        running += load_like(zero, base[0], base[1] + c, count)
+    store(running, out, at + c, count)
+
+
+@Loop
+def _transpose(
+    piece: int, start: int, stop: int, indptr: Longs, indices: Ints, columns: int, starts: Longs, rows: Ints,
+    order: Ints,
+) -> None:  # fmt: skip
+    """A counting sort, in one piece. `starts` comes as columns + 2 zeros."""
+    for e in range(indptr[start], indptr[stop]):
         starts[indices[e] + 2] += 1
     for column in range(columns):
         starts[column + 2] += starts[column + 1]
-    rows = np.empty(starts[-1], np.int32)
-    order = np.empty(starts[-1], np.uint32)
-    for row in range(len(indptr) - 1):
+    for row in range(start, stop):
         for e in range(indptr[row], indptr[row + 1]):
             at = starts[indices[e] + 1]
             starts[indices[e] + 1] = at + 1
             rows[at] = row
             order[at] = e
-    return starts[:-1], rows, order
 
 
 @kernel

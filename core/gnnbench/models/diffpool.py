@@ -68,10 +68,10 @@ class DiffPool(nn.Module):
         self.assigns = nn.ModuleList(_CoarseGnn(model, width, k, activated=False) for k in task.clusters[1:])
 
     def forward(
-        self, z: Tensor, feed: Feed, members: Sparse, tiles: Tiling, key: int
+        self, z: Tensor, feed: Feed, graph_ptr: Tensor, tiles: Tiling, key: int
     ) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
         """The graphs' embeddings, the weighted auxiliary losses, and what to show of them."""
-        readouts = [segment_max(z, members)]
+        readouts = [segment_max(z, graph_ptr)]
         x, a, measures = pool_sparse(z, self.assign(feed, subkey(key, 0)), tiles)
         for level, embed in enumerate(self.embeds):
             z = embed(x, a, subkey(key, 2 * level + 1))

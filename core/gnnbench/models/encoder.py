@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from gnnbench.config.schema import Model
 from gnnbench.graph import Block
 from gnnbench.kernels.activation import dropout
-from gnnbench.kernels.affine import Rows
+from gnnbench.kernels.affine import Rows, projects_first
 from gnnbench.kernels.device import subkey, upload
 from gnnbench.models.dense import Between, Linear, normed
 from gnnbench.models.inputs import Inputs
@@ -73,17 +73,20 @@ class Encoder(nn.Module):
         return self.layers[layer].reads_own or bool(self._skips) or self._adds_input[layer]
 
     def stage(
-        self, nodes: np.ndarray | None, blocks: tuple[Block, ...], inputs: Inputs, *, training: bool
-    ) -> Feed:
+        self, nodes: np.ndarray | None, blocks: tuple[Block, ...], inputs: Inputs, *, training: bool,
+        reuse: bool = True,
+    ) -> Feed:  # fmt: skip
         """All that needs no weights. With fewer blocks than layers, only that many layers are staged."""
         first = self.layers[0]
-        raw = self.embedding is None and not self.pre
+        changed = self.embedding is not None or len(self.pre) or (training and self.input_dropout)
         x: Rows | None = None
         messages: list[Any] = []
-        if raw and isinstance(first, SumLayer) and blocks and not inputs.is_sparse:  # noqa: SIM102
-            if not (training and self.input_dropout):
-                messages.append(first.matrix(blocks[0]))
-                x = inputs.summed(messages[0], nodes, own=self.reads_own(0))
+        if isinstance(first, SumLayer) and blocks and not changed and not inputs.is_sparse:
+            matrix = first.matrix(blocks[0])
+            # Projecting first would have to gather the rows, and aggregate in the backward pass too.
+            if reuse or not projects_first(matrix, 2 * self.widths[1], self.widths[0]):
+                x = inputs.summed(matrix, nodes, own=self.reads_own(0))
+                messages.append(matrix)
         staged: dict[int, Any] = {}
         for block in blocks[len(messages) :]:
             if id(block) not in staged:

@@ -5,8 +5,7 @@ from torch import Tensor, nn
 
 from gnnbench.config.schema import Model
 from gnnbench.kernels.affine import linear
-from gnnbench.kernels.device import subkey
-from gnnbench.kernels.pairs import pair_dot
+from gnnbench.kernels.pairs import pair_dot, sum_rows
 from gnnbench.models.dense import Linear, Mlp, glorot
 
 
@@ -23,7 +22,7 @@ class RowHead(nn.Module):
 
     def forward(self, h: Tensor, seeds: Tensor | None, pair_x: Tensor | None, key: int) -> Tensor:
         if seeds is not None:
-            h = h.index_select(0, seeds[:, 0])
+            h = sum_rows(h, seeds)
         return h if self.mlp is None else self.mlp(h, key)
 
 
@@ -36,17 +35,18 @@ class ConcatHead(nn.Module):
         self.widths, self.symmetric = (width, width, pair_features), symmetric
 
     def forward(self, h: Tensor, seeds: Tensor, pair_x: Tensor | None, key: int) -> Tensor:
-        # The first layer is linear in each end, so it runs once for each node and not for each pair.
+        # The first layer is linear in each end, so it runs once for each node and not for each pair:
+        # row 2u holds what u adds as the first end, and row 2u + 1 what it adds as the second.
         lin = self.mlp.first
         left, right, edge = lin.weight.split(self.widths, 1)
-        as_u, as_v = linear(h, left, lin.bias, lin.bf16), linear(h, right, None, lin.bf16)
-        extra = None if pair_x is None or not self.widths[2] else linear(pair_x, edge, None, lin.bf16)
-        u, v = seeds.unbind(1)
-        scores = []
-        for site, (a, b) in enumerate([(u, v), (v, u)] if self.symmetric else [(u, v)]):
-            z = as_u.index_select(0, a) + as_v.index_select(0, b)
-            scores.append(self.mlp.after_first(z if extra is None else z + extra, subkey(key, site)))
-        return (scores[0] + scores[1]) / 2 if self.symmetric else scores[0]
+        ends = linear(h, torch.cat([left, right]), lin.bias.repeat(2) / 2, lin.bf16).view(-1, len(left))
+        index = 2 * (torch.cat([seeds, seeds.flip(1)]) if self.symmetric else seeds)
+        index[:, 1] += 1
+        z = sum_rows(ends, index)
+        if pair_x is not None and self.widths[2]:
+            z = z + linear(pair_x, edge, None, lin.bf16).repeat(1 + self.symmetric, 1)
+        scores = self.mlp.after_first(z, key)
+        return scores.unflatten(0, (2, len(seeds))).mean(0) if self.symmetric else scores
 
 
 class ProductHead(nn.Module):
@@ -63,16 +63,12 @@ class ProductHead(nn.Module):
         self.edge = Linear(pair_features, outputs, bias=False) if pair_features else None
         self.bias = nn.Parameter(torch.zeros(outputs)) if bias else None
 
-    def ends(self, h: Tensor, key: int) -> tuple[Tensor, Tensor]:
-        """Each node as a source and as a target: a pair's score is their product, before the bias."""
+    def forward(self, h: Tensor, seeds: Tensor, pair_x: Tensor | None, key: int) -> Tensor:
         left = h = h if self.mlp is None else self.mlp(h, key)
         if self.forms is not None:
             forms = (self.forms + self.forms.mT) / 2 if self.symmetric else self.forms.mT
             left = linear(h, forms.flatten(0, 1), None, self.bf16)
-        return left, h
-
-    def forward(self, h: Tensor, seeds: Tensor, pair_x: Tensor | None, key: int) -> Tensor:
-        scores = pair_dot(*self.ends(h, key), seeds)
+        scores = pair_dot(left, h, seeds)
         if self.edge is not None:
             scores = scores + self.edge(pair_x)
         return scores if self.bias is None else scores + self.bias

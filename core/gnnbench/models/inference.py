@@ -9,21 +9,18 @@ from torch import Tensor
 from gnnbench.graph import Block, Graph
 from gnnbench.kernels.affine import Fixed, Rows, projects_first
 from gnnbench.kernels.blocks import exact_blocks
-from gnnbench.kernels.device import upload
+from gnnbench.kernels.device import chunk_rows, upload
 from gnnbench.models.encoder import Feed
 from gnnbench.models.inputs import Inputs
 from gnnbench.models.layers import Dense, SumLayer
 from gnnbench.models.network import Network, evaluating
-
-# Numbers in one chunk of rows. Where every layer is one chunk, its staging is kept from call to call.
-_CHUNK = 2**26
 
 
 class Inference:
     """Call it for the encoder's output at `nodes`, or with `embeddings` for the input of a folded last layer.
 
     It goes layer by layer over the rows that the next layer reads. On a large graph it holds one layer's
-    input and output, and a chunk of everything else.
+    input and output, and a chunk of everything else. On a small one it keeps its staging from call to call.
     """
 
     def __init__(
@@ -45,7 +42,9 @@ class Inference:
                 self._wanted = upload(self._nodes, inputs.device) if len(nodes) < graph.num_nodes else None
                 self._nodes, self._blocks = None, (graph.block,) * self._depth
             self._sources = self._blocks[0].num_src
-        self._step = max(_CHUNK // max(*encoder.widths, 0 if inputs.is_sparse else inputs.width), 1)
+        self._step = chunk_rows(
+            max(*encoder.widths[1:], 0 if inputs.is_sparse else inputs.width), inputs.device
+        )
         self._feed: Feed | None = None
         if self._sources <= self._step and self._depth:
             self._feed = encoder.stage(self._nodes, self._blocks, inputs, training=False)
@@ -91,7 +90,7 @@ class Inference:
             def chunk(start: int, stop: int) -> Tensor:
                 rows = matrix.rows(start, stop)
                 if isinstance(h, Tensor):
-                    return encoder.layer(i, Fixed(rows.times_rows(h, None), h[start:stop]), rows, 0)
+                    return encoder.layer(i, Fixed(rows.times(h), h[start:stop]), rows, 0)
                 return encoder.layer(
                     i, self._inputs.summed(rows, self._nodes, own=encoder.reads_own(i)), rows, 0
                 )

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from gnnbench.kernels.affine import Fixed, Rows
-from gnnbench.kernels.device import upload
+from gnnbench.kernels.blocks import row_entries
+from gnnbench.kernels.device import CPU, compiled, upload
 from gnnbench.kernels.sparse import Sparse
 
 if TYPE_CHECKING:
@@ -17,12 +18,22 @@ if TYPE_CHECKING:
 
 # The rest of a GPU's free memory is left for activations.
 _RESIDENT_SHARE = 0.4
-_COPY_ROWS = 2**16
+_COPY_NUMBERS = 2**24
+# Above this share of non-zeros a dense product is faster, and below this many numbers a dense copy is small.
+_SPARSE_SHARE, _SMALL = 0.15, 2**27
 
 
 class Inputs:
     def __init__(self, x: Matrix, edge_x: np.ndarray | None, device: torch.device | str) -> None:
         self.device = torch.device(device)
+        self._sparse: Sparse | None = None
+        if not isinstance(x, np.ndarray) and compiled(self.device):
+            numbers = x.shape[0] * x.shape[1]
+            if x.nnz > _SPARSE_SHARE * numbers and numbers < _SMALL:
+                x = x.toarray()
+            else:
+                indices, values = np.asarray(x.indices, np.int32), np.asarray(x.data, np.float32)
+                self._sparse = Sparse(x.indptr.astype(np.int64), indices, x.shape[1], values)
         self._nodes = _Store(x, self.device)
         self._edges = None if edge_x is None else _Store(edge_x, self.device)
 
@@ -33,25 +44,36 @@ class Inputs:
     @property
     def is_sparse(self) -> bool:
         """The first layer reads the features as a sparse matrix."""
-        return False
+        return self._sparse is not None
 
     def dense(self, nodes: np.ndarray | None) -> Tensor:
         return self._nodes.take(nodes)
 
     def rows(self, nodes: np.ndarray | None, own: int | None, *, backward: bool) -> Rows:
         """The rows of `nodes`, of which a layer reads the first `own` once more."""
-        return self.dense(nodes)
+        if (x := self._sparse) is None:
+            return self.dense(nodes)
+        if nodes is not None:
+            assert x.weight is not None
+            indptr, positions = row_entries(x.indptr, nodes)
+            x = Sparse(indptr, x.indices.take(positions), x.columns, x.weight.take(positions))
+        x = x.staged(self.device, backward=backward)
+        if own is None or own == len(x):
+            return Fixed(x, None if own is None else x)
+        return Fixed(x, x.rows(0, own).staged(self.device, backward=backward))
 
     def summed(self, matrix: Sparse, nodes: np.ndarray | None, *, own: bool) -> Fixed:
         """matrix @ x[nodes], straight from the feature matrix."""
         start, stop = matrix.first, matrix.first + len(matrix)
         if (x := self._nodes.whole) is not None:
-            total = matrix.times_rows(x, nodes)
+            total = matrix.times(x, nodes=nodes)
+        elif (x := self._nodes.host) is not None:
+            total = upload(matrix.times(x, nodes=nodes).numpy(), self.device)
         else:
-            total = matrix.times_rows(self.dense(nodes), None)
+            total = matrix.times(self.dense(nodes))
         if not own:
             return Fixed(total, None)
-        return Fixed(total, self.dense(np.arange(start, stop) if nodes is None else nodes[start:stop]))
+        return Fixed(total, self._nodes.take(slice(start, stop) if nodes is None else nodes[start:stop]))
 
     def edge_rows(self, ids: np.ndarray | None) -> Tensor | None:
         return None if self._edges is None or ids is None else self._edges.take(ids)
@@ -62,26 +84,25 @@ class _Store:
 
     def __init__(self, matrix: Matrix, device: torch.device) -> None:
         self.matrix, self.device = matrix, device
-        self.whole: Tensor | None = None
+        mapped = isinstance(matrix, np.ndarray) and matrix.dtype == np.float32
+        self.host = upload(matrix, CPU) if mapped else None
+        self.whole = self.host if device.type == "cpu" else None
         rows, width = matrix.shape
-        if device.type == "cpu":
-            if isinstance(matrix, np.ndarray) and matrix.dtype == np.float32:
-                self.whole = upload(matrix, device)
-        elif 4 * rows * width < _RESIDENT_SHARE * torch.cuda.mem_get_info(device)[0]:
-            self.whole = torch.empty(rows, width, device=device)
-            for start in range(0, rows, _COPY_ROWS):
-                self.whole[start : start + _COPY_ROWS] = self._copy(slice(start, start + _COPY_ROWS))
+        if device.type == "cuda" and 4 * rows * width < _RESIDENT_SHARE * torch.cuda.mem_get_info(device)[0]:
+            whole, step = torch.empty(rows, width, device=device), max(_COPY_NUMBERS // max(width, 1), 1)
+            for start in range(0, rows, step):
+                whole[start : start + step] = self.take(slice(start, start + step))
+            self.whole = whole
 
-    def take(self, rows: np.ndarray | None) -> Tensor:
-        if self.whole is None:
-            return self._copy(slice(None) if rows is None else rows)
-        if rows is None:
-            return self.whole
-        # numpy gathers on the calling thread, where torch would start a thread pool for each prefetcher.
-        if self.device.type == "cpu":
-            return torch.from_numpy(self.whole.numpy().take(rows, axis=0))
-        return self.whole.index_select(0, upload(rows, self.device))
-
-    def _copy(self, rows: np.ndarray | slice) -> Tensor:
+    def take(self, rows: np.ndarray | slice | None) -> Tensor:
+        rows = slice(None) if rows is None else rows
+        if self.whole is not None and isinstance(rows, slice):
+            return self.whole[rows]
+        if self.whole is not None and self.whole.is_cuda:
+            return self.whole.index_select(0, upload(np.asarray(rows), self.device))
+        if self.host is not None and compiled(CPU) and not isinstance(rows, slice):
+            # Ours fetches ahead, and torch's would start a team of threads for each prefetcher.
+            picks = Sparse(np.arange(len(rows) + 1), np.ascontiguousarray(rows, np.int32), len(self.host))
+            return upload(picks.times(self.host).numpy(), self.device)
         part = self.matrix[rows]
         return upload(part if isinstance(part, np.ndarray) else part.toarray(), self.device).float()

@@ -11,9 +11,10 @@ from gnnbench.errors import InputError
 from gnnbench.graph import Block
 from gnnbench.kernels.affine import Fixed, Rows, graph_linear, linear
 from gnnbench.kernels.attention import attend
+from gnnbench.kernels.device import compiled
 from gnnbench.kernels.edge_sum import edge_sum
 from gnnbench.kernels.edges import EdgeList, edge_list
-from gnnbench.kernels.sparse import NO_FLOATS, Sparse
+from gnnbench.kernels.sparse import Sparse
 from gnnbench.models.dense import Linear, Mlp, glorot
 from gnnbench.models.inputs import Inputs
 
@@ -123,7 +124,10 @@ class Gine(Layer):
         self.register_buffer("eps", torch.zeros(1))
 
     def stage(self, block: Block, inputs: Inputs, *, backward: bool) -> tuple[EdgeList, Tensor | None]:
-        return edge_list(block, inputs.device), inputs.edge_rows(block.edge_ids)
+        edges = edge_list(
+            adjacency(block), inputs.device, listed=not compiled(inputs.device), backward=backward
+        )
+        return edges, inputs.edge_rows(block.edge_ids)
 
     def forward(self, x: Tensor, messages: tuple[EdgeList, Tensor], key: int, skip: Linear | None) -> Tensor:
         return add_skip(self.nn(edge_sum(x, *messages, self.lin.weight, self.lin.bias), key), x, skip)
@@ -142,7 +146,8 @@ class Gat(Layer):
         self.bias = nn.Parameter(torch.zeros(outputs))
 
     def stage(self, block: Block, inputs: Inputs, *, backward: bool) -> EdgeList:
-        return edge_list(block, inputs.device)
+        matrix = adjacency(block, loops=True)
+        return edge_list(matrix, inputs.device, listed=not compiled(inputs.device), backward=backward)
 
     def forward(self, x: Rows, edges: EdgeList, key: int, skip: Linear | None) -> Tensor:
         rate = self.rate if self.training else 0
@@ -159,11 +164,20 @@ def per_head(width: int, heads: int) -> int:
 
 
 def adjacency(
-    block: Block, row_scale: np.ndarray = NO_FLOATS, column_scale: np.ndarray = NO_FLOATS, loops: bool = False
+    block: Block,
+    row_scale: np.ndarray | None = None,
+    column_scale: np.ndarray | None = None,
+    loops: bool = False,
 ) -> Sparse:
-    weight = NO_FLOATS if block.weight is None else block.weight
     return Sparse(
-        block.indptr, block.indices, block.num_src, weight, row_scale, column_scale, loops, block.symmetric
+        block.indptr,
+        block.indices,
+        block.num_src,
+        block.weight,
+        row_scale,
+        column_scale,
+        loops,
+        block.symmetric,
     )
 
 

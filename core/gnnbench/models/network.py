@@ -15,7 +15,7 @@ from gnnbench.config.tasks import EdgeTask, GraphTask, IsomorphismTask, LinkTask
 from gnnbench.graph import Batch
 from gnnbench.kernels.device import seed, subkey, upload
 from gnnbench.kernels.pooling import segment_max
-from gnnbench.kernels.sparse import NO_FLOATS, Sparse, aggregate
+from gnnbench.kernels.sparse import Sparse, aggregate
 from gnnbench.models.diffpool import DiffPool, Tiling, tiling
 from gnnbench.models.encoder import Encoder, Ending, Feed
 from gnnbench.models.heads import ConcatHead, ProductHead, RowHead, SameHead
@@ -44,15 +44,14 @@ class Staged:
 
     feed: Feed
     seeds: Tensor
-    device: torch.device
     in_order: bool
     """The seeds are rows 0, 1, 2, …"""
-    members: Sparse | None = None
-    """[graphs, nodes], in a batch of whole graphs."""
+    graphs: Sparse | Tensor | None = None
+    """In a batch of whole graphs: the [graphs, nodes] matrix that pools them, or for a maximum `graph_ptr`."""
     tiles: Tiling | None = None
 
     def with_seeds(self, seeds: np.ndarray) -> Staged:
-        return replace(self, seeds=_indices(seeds, self.device), in_order=False)
+        return replace(self, seeds=_indices(seeds, self.seeds.device), in_order=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,21 +106,18 @@ class Network(nn.Module):
     def stage(self, batch: Batch, inputs: Inputs, *, reuse: bool = False, training: bool = True) -> Staged:
         """Safe on any thread. With `training` off it is cheaper, and serves evaluation alone."""
         device, seeds = inputs.device, batch.seeds
-        feed = self.encoder.stage(batch.nodes, batch.blocks, inputs, training=training)
+        feed = self.encoder.stage(batch.nodes, batch.blocks, inputs, training=training, reuse=reuse)
         in_order = seeds.shape[1] == 1 and np.array_equal(seeds[:, 0], np.arange(len(seeds)))
-        members = tiles = None
-        if (ptr := batch.graph_ptr) is not None:
-            scale = (
-                (1 / np.maximum(np.diff(ptr), 1)).astype(np.float32) if self.pooling == "mean" else NO_FLOATS
-            )
-            members = Sparse(
-                ptr, np.arange(ptr[-1], dtype=np.int32), int(ptr[-1]), NO_FLOATS, scale, NO_FLOATS
-            )
-            if self.pooling in ("mean", "sum"):
-                members = members.staged(device, backward=training)
-            elif self.diffpool is not None:
-                tiles = tiling(batch.blocks[0], ptr, device, backward=training)
-        return Staged(feed, _indices(seeds, device), device, in_order, members, tiles)
+        graphs: Sparse | Tensor | None = None
+        tiles, ptr = None, batch.graph_ptr
+        if ptr is not None and self.pooling in ("mean", "sum"):
+            scale = (1 / np.maximum(np.diff(ptr), 1)).astype(np.float32) if self.pooling == "mean" else None
+            graphs = Sparse(ptr, np.arange(ptr[-1], dtype=np.int32), int(ptr[-1]), row_scale=scale)
+            graphs = graphs.staged(device, backward=training)
+        elif ptr is not None:
+            graphs = upload(ptr, device)
+            tiles = None if self.diffpool is None else tiling(batch.blocks[0], ptr, device, backward=training)
+        return Staged(feed, _indices(seeds, device), in_order, graphs, tiles)
 
     def forward(self, staged: Staged, key: int = 0, pair_x: Tensor | None = None) -> Output:
         """`key` decides all the dropout of the step."""
@@ -130,9 +126,11 @@ class Network(nn.Module):
         h = self.encoder(staged.feed, subkey(key, 1))
         penalty, extras = None, {}
         if self.diffpool is not None:
-            h, penalty, extras = self.diffpool(h, staged.feed, staged.members, staged.tiles, subkey(key, 2))
-        elif staged.members is not None:
-            h = segment_max(h, staged.members) if self.pooling == "max" else aggregate(staged.members, h)
+            h, penalty, extras = self.diffpool(h, staged.feed, staged.graphs, staged.tiles, subkey(key, 2))
+        elif isinstance(staged.graphs, Sparse):
+            h = aggregate(staged.graphs, h)
+        elif staged.graphs is not None:
+            h = segment_max(h, staged.graphs)
         seeds = None if staged.in_order and len(h) == len(staged.seeds) else staged.seeds
         return Output(self.head(h, seeds, pair_x, subkey(key, 3)), h, penalty, extras)
 

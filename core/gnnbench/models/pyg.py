@@ -12,7 +12,7 @@ from gnnbench.graph import Block
 from gnnbench.kernels.edges import EdgeList, edge_list, joined
 from gnnbench.models.dense import Linear
 from gnnbench.models.inputs import Inputs
-from gnnbench.models.layers import Layer, add_skip, per_head
+from gnnbench.models.layers import Layer, add_skip, adjacency, per_head
 
 
 class PygLayer(Layer):
@@ -49,7 +49,7 @@ class PygLayer(Layer):
 
     def stage(self, block: Block, inputs: Inputs, *, backward: bool) -> tuple[EdgeList, Tensor | None]:
         features = inputs.edge_rows(block.edge_ids) if self.reads_features else None
-        return edge_list(block, inputs.device), features
+        return edge_list(adjacency(block), inputs.device, listed=True, backward=backward), features
 
     def forward(
         self, x: Tensor, messages: tuple[EdgeList, Tensor | None], key: int, skip: Linear | None
@@ -59,7 +59,7 @@ class PygLayer(Layer):
         parts = []
         for rows, run in edges.chunks(max(x.shape[1], self.outputs)) if self.is_local else whole:
             extras = (None if values is None else values[run] for values in (edges.weight, features))
-            parts.append(self._convolve(x, edges.index[:, run].long(), *extras)[rows].float().clone())
+            parts.append(self._convolve(x, edges.ends(run), *extras)[rows].float().clone())
         return add_skip(joined(parts), x, skip)
 
     def _convolve(self, x: Tensor, index: Tensor, *extras: Tensor | None) -> Tensor:

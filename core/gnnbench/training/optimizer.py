@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import torch
 from torch import Tensor
 
-_BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8
+from gnnbench.kernels.adam import adam_update
 
 
 class Adam:
@@ -34,12 +34,7 @@ class Adam:
         self._steps += 1
         if self._clip:
             self.gradient *= (self._clip / (self.gradient.norm() + 1e-6)).clamp(max=1)
-        steps = torch.full((), float(self._steps), device=self._weights.device)
-        torch._fused_adam_(
-            [self._weights], [self.gradient], [self._mean], [self._square], [], [steps], lr=lr, beta1=_BETA1,
-            beta2=_BETA2, weight_decay=self._decay, eps=_EPSILON, amsgrad=False, maximize=False,
-        )  # fmt: skip
-        self.gradient.zero_()
+        adam_update(self._weights, self.gradient, self._mean, self._square, self._steps, lr, self._decay)
 
     def state(self) -> dict[str, Tensor]:
         """The live moments, not copies."""

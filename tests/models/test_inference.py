@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+import torch
+from scipy.sparse import csr_array
+
+from gnnbench.kernels.device import CHUNK
+from gnnbench.models.inference import Inference
+from gnnbench.models.inputs import Inputs
+from tests.models.cases import assert_close, build, features, random_graph, whole
+
+GRAPH = random_graph(120, 300, weighted=True)
+EDGE_X = features(len(GRAPH.indices), 3)
+SHAPE = {"features": 24, "outputs": 3, "edge_features": 3, "nodes": 120}
+
+
+@pytest.fixture(params=[2**23, 400], ids=["whole", "chunks"])
+def chunk(request):
+    token = CHUNK.set(request.param)
+    yield
+    CHUNK.reset(token)
+
+
+@pytest.mark.parametrize("layer", ["gcn", "sage", "gat", "gin", "gine", "mlp", "pyg:SAGEConv", "pyg:TAGConv"])
+@pytest.mark.parametrize(
+    ("sparse", "options"),
+    [
+        (False, {"norm": "batch", "residual": True, "hidden": 24}),
+        (True, {"residual": "learned"}),
+        (False, {"pre_layers": 1, "sections": {"features": {"embedding": 2}}}),
+    ],
+    ids=["dense", "sparse", "pre"],
+)
+def test_inference_equals_the_whole_graph_in_evaluation(form, chunk, layer, sparse, options):
+    x = features(120, 24, 0.1)
+    network = build(SHAPE, layer=layer, **{"hidden": 16, "dropout": 0.5, "input_dropout": 0.5, **options})
+    inputs = Inputs(csr_array(x) if sparse else x, EDGE_X, "cpu")
+    expected = network.eval()(network.stage(whole(GRAPH, 0 if layer == "mlp" else 2), inputs)).scores
+    network.train()
+    for nodes in np.arange(0, 120, 7), np.arange(5, 120), np.arange(120):
+        assert_close(Inference(network, GRAPH, inputs, nodes.astype(np.int32))(), expected[nodes])
+    assert all(module.training for module in network.modules())
+
+
+def test_each_call_reads_the_weights_as_they_are_then(form):
+    network, inputs = build(SHAPE), Inputs(features(120, 24), None, "cpu")
+    infer = Inference(network, GRAPH, inputs, np.arange(9, dtype=np.int32))
+    before = infer()
+    network.encoder.convs[1].bias.data += 1
+    assert_close(infer(), before + 1)
+
+
+@pytest.mark.parametrize("layers", [1, 3])
+def test_embeddings_are_what_the_folded_layer_reads(form, chunk, layers):
+    network, inputs = build(SHAPE, layer="sage", layers=layers), Inputs(features(120, 24), None, "cpu")
+    h = Inference(network, GRAPH, inputs, np.arange(120, dtype=np.int32), embeddings=True)()
+    last = build({**SHAPE, "features": h.shape[1]}, layer="sage", layers=1)
+    last.encoder.convs[0].load_state_dict(network.encoder.convs[-1].state_dict())
+    scores = last(last.stage(whole(GRAPH, 1), Inputs(h.numpy(), None, "cpu"))).scores
+    assert_close(scores, network(network.stage(whole(GRAPH, layers), inputs)).scores)
+
+
+def test_half_precision_features_are_read_as_their_values(form, chunk):
+    network, x = build(SHAPE, layer="sage"), features(120, 24).astype(np.float16)
+    nodes = np.arange(9, dtype=np.int32)
+    half, single = (Inference(network, GRAPH, Inputs(m, None, "cpu"), nodes)() for m in (x, x.astype("f")))
+    assert_close(half, single)
+
+
+def test_scores_of_inferred_rows_equal_the_networks(form):
+    network = build(SHAPE, {"kind": "edge", "head": "concat"}, post_layers=2, dropout=0.5)
+    inputs, pairs = Inputs(features(120, 24), None, "cpu"), np.array([[4, 9], [9, 70]])
+    h = Inference(network, GRAPH, inputs, np.array([4, 9, 70], np.int32))()
+    scores = network.score(h, np.array([[0, 1], [1, 2]], np.int32))
+    with torch.no_grad():
+        assert_close(scores, network.eval()(network.stage(whole(GRAPH, 2, pairs), inputs)).scores)
