@@ -63,12 +63,16 @@ class ProductHead(nn.Module):
         self.edge = Linear(pair_features, outputs, bias=False) if pair_features else None
         self.bias = nn.Parameter(torch.zeros(outputs)) if bias else None
 
-    def forward(self, h: Tensor, seeds: Tensor, pair_x: Tensor | None, key: int) -> Tensor:
+    def ends(self, h: Tensor, key: int) -> tuple[Tensor, Tensor]:
+        """Each node as a source and as a target: a pair's score is their product, before the bias."""
         left = h = h if self.mlp is None else self.mlp(h, key)
         if self.forms is not None:
             forms = (self.forms + self.forms.mT) / 2 if self.symmetric else self.forms.mT
             left = linear(h, forms.flatten(0, 1), None, self.bf16)
-        scores = pair_dot(left, h, seeds)
+        return left, h
+
+    def forward(self, h: Tensor, seeds: Tensor, pair_x: Tensor | None, key: int) -> Tensor:
+        scores = pair_dot(*self.ends(h, key), seeds)
         if self.edge is not None:
             scores = scores + self.edge(pair_x)
         return scores if self.bias is None else scores + self.bias
