@@ -7,7 +7,8 @@ import sys
 import typer
 
 from gnnbench.errors import InputError, RunError
-from gnnbench_tui.cli import doctor, predict, presets, runs, train
+from gnnbench.runs.processes import Child
+from gnnbench_tui.cli import compare, doctor, inspect, plan, predict, presets, runs, sweep, train
 from gnnbench_tui.cli.output import say
 
 app = typer.Typer(pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]})
@@ -19,15 +20,21 @@ app.command("stop")(runs.stop)
 app.command("pause")(runs.pause)
 app.command("resume")(runs.resume)
 app.command("rm")(runs.rm)
+app.command("inspect")(inspect.inspect)
+app.command("plan")(plan.plan)
 app.command("predict")(predict.predict)
+app.command("sweep")(sweep.sweep)
+app.command("sweeps")(sweep.sweeps)
+app.command("compare")(compare.compare)
 app.command("doctor")(doctor.doctor)
 
 
-def run() -> None:
+def run(early: Child | None = None) -> None:
+    """`early` is a supervisor that waits to be handed a run."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
-        app(prog_name="gnnbench")
+        app(prog_name="gnnbench", obj=early)
     except (InputError, RunError, OSError) as error:
         say(f"Error: {error}", "red")
         sys.exit(2 if isinstance(error, InputError) else 1)
