@@ -31,12 +31,13 @@ def size(amount: float | None) -> str:
 
 
 def duration(seconds: float | None) -> str:
+    """An int is shown in whole seconds, as a clock should be."""
     if seconds is None or not math.isfinite(seconds):
         return MISSING
     if seconds < 0.9995:
         return f"{seconds * 1000:.3g} ms" if seconds >= 1e-6 else "0 s"
     if seconds < 59.5:
-        return f"{seconds:.{int(seconds < 9.95)}f} s"
+        return f"{seconds:.{int(seconds < 9.95 and not isinstance(seconds, int))}f} s"
     whole = round(seconds)
     if whole < 3600:
         return f"{whole // 60}m {whole % 60:02}s"

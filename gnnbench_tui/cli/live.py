@@ -19,8 +19,8 @@ from gnnbench_tui.cli.output import ACCENT, STATUS_STYLES, console, say, stage_t
 
 FRAME_SECONDS = 0.25
 LINE_SECONDS = 5
-_WIDEST = 110
-_STOPPING = "Saving a checkpoint. Ctrl+C again ends the run without it."
+WIDEST = 110
+STOPPING = "Saving a checkpoint. Ctrl+C again ends the run without it."
 
 
 @contextmanager
@@ -32,7 +32,7 @@ def showing_run(view: RunView, *, can_detach: bool) -> Iterator[Callable[[bool],
         return
     told: set[str] = set()
     due = 0.0
-    keys = "Ctrl+C checkpoints and stops" + (" · Ctrl+\\ detaches" if can_detach else "")
+    keys = keys_hint(can_detach)
 
     def show(stopping: bool) -> None:
         nonlocal due
@@ -43,14 +43,18 @@ def showing_run(view: RunView, *, can_detach: bool) -> Iterator[Callable[[bool],
             if line not in told:
                 told.add(line)
                 screen.print(line, style=style)
-        live.update(panel(view, _STOPPING if stopping else keys, screen.width), refresh=True)
+        live.update(panel(view, STOPPING if stopping else keys, screen.width), refresh=True)
 
     with Live(console=screen, auto_refresh=False, redirect_stdout=False, redirect_stderr=False) as live:
         yield show
 
 
+def keys_hint(can_detach: bool) -> str:
+    return "Ctrl+C checkpoints and stops" + (" · Ctrl+\\ detaches" if can_detach else "")
+
+
 def panel(view: RunView, footer: str, width: int) -> RenderableType:
-    started, current, width = view.started, view.current, min(width, _WIDEST)
+    started, current, width = view.started, view.current, min(width, WIDEST)
     title = Table.grid(expand=True, padding=(0, 1))
     title.add_column(no_wrap=True, ratio=1)
     title.add_column(no_wrap=True)
@@ -71,9 +75,9 @@ def panel(view: RunView, footer: str, width: int) -> RenderableType:
     if started and current.started:
         if started.repeats > 1:
             done = len(view.finished)
-            body.add_row("Repeats", f"{done}/{started.repeats}", _bar(view.fraction), _which(view))
+            body.add_row("Repeats", f"{done}/{started.repeats}", bar(view.fraction), _which(view))
         epochs = f"{count(math.floor(view.epochs_done))}/{count(started.epochs)}"
-        body.add_row("Epoch", epochs, _bar(view.epochs_done / started.epochs), _time_left(view))
+        body.add_row("Epoch", epochs, bar(view.epochs_done / started.epochs), _time_left(view))
         _add_curves(body, view, metric_name(started.metric))
     lines: list[RenderableType] = [title]
     if started:
@@ -82,7 +86,7 @@ def panel(view: RunView, footer: str, width: int) -> RenderableType:
         lines += ["", Text(costs, no_wrap=True, overflow="ellipsis")]
     if view.state.alive:
         lines += [
-            Text(_doing(view), style="yellow", no_wrap=True, overflow="ellipsis"),
+            Text(doing(view), style="yellow", no_wrap=True, overflow="ellipsis"),
             Text(footer, style="dim"),
         ]
     else:
@@ -144,7 +148,7 @@ class _Lines:
                 say(line)
         if not view.state.alive:
             return
-        news = _STOPPING if stopping else _doing(view, with_share=False)
+        news = STOPPING if stopping else doing(view, with_share=False)
         if news and news != self.last:
             say(news)
         elif time.monotonic() >= self.due and (line := self._progress()):
@@ -157,7 +161,7 @@ class _Lines:
         if view.status != "running":
             return ""
         if view.stage:
-            return _doing(view) if view.stage.done else ""
+            return doing(view) if view.stage.done else ""
         if not (view.started and row) or view.current.finished:
             return ""
         parts = [_which(view), f"epoch {row.epoch}/{view.started.epochs}", f"loss {number(row.loss)}"]
@@ -188,7 +192,7 @@ def _finished_line(repeat: RepeatFinished, metric: str, repeats: int) -> str:
     )
 
 
-def _doing(view: RunView, *, with_share: bool = True) -> str:
+def doing(view: RunView, *, with_share: bool = True) -> str:
     if view.status == "paused":
         return f"Paused. Go on with: gnnbench resume {view.folder.id}"
     if view.status == "queued":
@@ -200,8 +204,8 @@ def _doing(view: RunView, *, with_share: bool = True) -> str:
 
 def _costs(view: RunView) -> str:
     parts = []
-    if row := view.current.last:
-        parts.append(f"{duration(row.sampling + row.transfer + row.compute)}/epoch")
+    if view.seconds_per_epoch:
+        parts.append(f"{duration(view.seconds_per_epoch)}/epoch")
         parts.append(f"{count(view.examples_per_second)} examples/s")
     if memory := view.memory.last:
         parts.append(
@@ -220,5 +224,5 @@ def _time_left(view: RunView) -> str:
     return "" if (left := view.seconds_left) is None else f"{duration(math.ceil(left))} left"
 
 
-def _bar(fraction: float) -> ProgressBar:
+def bar(fraction: float) -> ProgressBar:
     return ProgressBar(total=1, completed=fraction, complete_style=ACCENT, finished_style=ACCENT)

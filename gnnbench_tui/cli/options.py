@@ -4,7 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gnnbench.analysis.sweeps.folder import LAST, all_sweeps, find_sweep, names_sweep
 from gnnbench.errors import InputError
+from gnnbench.runs.folder import RunFolder, find_run
 
 if TYPE_CHECKING:
     from gnnbench.config.schema import Config
@@ -42,6 +44,7 @@ def complete_run(incomplete: str) -> list[tuple[str, str]]:
     from gnnbench.runs.history import list_runs
 
     offers = [("last", "The newest run"), *((run.id, run.status) for run in list_runs())]
+    offers += [(LAST, "The newest sweep"), *((sweep.id, "A sweep") for sweep in all_sweeps())]
     return [(text, summary) for text, summary in offers if text.startswith(incomplete)]
 
 
@@ -71,9 +74,13 @@ Foreground = Annotated[
     bool, typer.Option("--foreground", help="End the run when this command ends, as Slurm and Docker expect.")
 ]
 
-_RUN_HELP = 'A run\'s id, a unique prefix of one, or "last".'
+_RUN_HELP = 'The id of a run or a sweep, a unique prefix of one, "last" or "last-sweep".'
 Run = Annotated[str, typer.Argument(metavar="RUN", help=_RUN_HELP, autocompletion=complete_run)]
 Runs = Annotated[list[str], typer.Argument(metavar="RUN...", help=_RUN_HELP, autocompletion=complete_run)]
+
+
+def find_run_or_sweep(ref: str) -> RunFolder:
+    return find_sweep(ref) if names_sweep(ref) else find_run(ref)
 
 
 def chosen_config(preset: str | None, overrides: list[str] | None) -> "Config":

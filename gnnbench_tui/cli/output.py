@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -53,6 +53,16 @@ def table(
     for row in rows:
         drawn.add_row(*(clean(cell) if isinstance(cell, str) else cell for cell in row))
     return drawn
+
+
+def print_plain_table(rows: Sequence[Sequence["str | Text"]], right: Container[int] = ()) -> None:
+    """For a pipe, where Rich would take a millisecond for each row."""
+    cells = [[clean(cell).replace("\n", " ") for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = (f"{cell:{'>' if at in right else '<'}{widths[at]}}" for at, cell in enumerate(row))
+        print("  ".join(padded).rstrip())
+    sys.stdout.flush()
 
 
 def stage_text(name: str, done: int, total: int) -> str:

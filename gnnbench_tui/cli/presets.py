@@ -24,7 +24,7 @@ def presets(
         if as_json:
             print_json([{"name": preset, "summary": summary} for preset, summary in rows])
         else:
-            console().print(table(["preset", ""], rows))
+            console().print(table(["preset", "about"], rows))
         return
     config = load_config(name)
     if as_json:

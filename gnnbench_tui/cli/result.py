@@ -11,19 +11,22 @@ def print_result(result: Result, as_json: bool) -> None:
     if as_json:
         print(result.model_dump_json(), flush=True)
         return
-    rows = []
+    rows, several = [], len(result.repeats) > 1
     for metric in dict.fromkeys([result.metric, *result.test]):
-        cells = (metric_name(metric), _cell(result.val, metric), _cell(result.test, metric))
+        cells = (metric_name(metric), _cell(result.val, metric, several), _cell(result.test, metric, several))
         rows.append([Text(cell, style=f"bold {ACCENT}" if metric == result.metric else "") for cell in cells])
     for name, scores in result.baselines.items():
-        cells = (clean(f"{name.replace('_', ' ')}, no model"), "", _cell(scores, result.metric))
+        cells = (clean(f"{name.replace('_', ' ')}, no model"), "", _cell(scores, result.metric, several))
         rows.insert(1, [Text(f"  {cell}", style="dim") for cell in cells])
-    over = f"mean ± std of {len(result.repeats)}" if len(result.repeats) > 1 else ""
+    over = f"mean ± std of {len(result.repeats)}" if several else ""
     screen = console()
     screen.print(table([over, "validation", "test"], rows, right=(1, 2)))
     costs = f"{duration(result.seconds_per_epoch)} an epoch, peak memory {size(result.peak_memory_bytes)}"
     screen.print(clean(f"\nRun {result.run} on {result.device}: {costs}"), style="dim")
 
 
-def _cell(scores: dict[str, Spread], metric: str) -> str:
-    return spread(scores[metric].mean, scores[metric].std) if metric in scores else ""
+def _cell(scores: dict[str, Spread], metric: str, several: bool) -> str:
+    if (score := scores.get(metric)) is None:
+        return ""
+    # Repeats that agree exactly still get their ±, or the column would not line up.
+    return spread(score.mean, score.std) + " ± 0.0000" * (several and score.std == 0)

@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from gnnbench.analysis.sweeps.folder import SweepFolder
 from gnnbench.runs import control
-from gnnbench.runs.folder import RunFolder, find_run
+from gnnbench.runs.folder import RunFolder
 from gnnbench.runs.state import read_state
 from gnnbench_tui.cli.follow import Mode, start, watch
 from gnnbench_tui.cli.formats import ago, clean, metric_name, number
-from gnnbench_tui.cli.options import Detach, Foreground, Json, Run, Runs
-from gnnbench_tui.cli.output import STATUS_STYLES, console, print_json, say, table
+from gnnbench_tui.cli.options import Detach, Foreground, Json, Run, Runs, find_run_or_sweep
+from gnnbench_tui.cli.output import STATUS_STYLES, console, print_json, print_plain_table, say, table
 
 if TYPE_CHECKING:
     from gnnbench.runs.history import Summary
@@ -39,17 +40,17 @@ def runs(
 
 def attach(run: Run, as_json: Json = False) -> None:
     """Follow a run to its end, and print its result."""
-    watch(find_run(run), Mode(as_json))
+    watch(find_run_or_sweep(run), Mode(as_json))
 
 
 def resume(run: Run, as_json: Json = False, detach: Detach = False, foreground: Foreground = False) -> None:
     """Go on with a paused run, or from the checkpoint of one that ended early."""
-    start(find_run(run), Mode(as_json, detach, foreground))
+    start(find_run_or_sweep(run), Mode(as_json, detach, foreground))
 
 
 def pause(run: Run) -> None:
     """Hold a run between two steps, and let the next in the queue have its device."""
-    folder = find_run(run)
+    folder = find_run_or_sweep(run)
     control.pause(folder)
     say(f"Paused. Go on with: gnnbench resume {folder.id}")
 
@@ -75,15 +76,17 @@ def rm(
     refs: Runs,
     force: Annotated[bool, typer.Option("--force", "-f", help="Also remove runs that are alive.")] = False,
 ) -> None:
-    """Delete runs, with their weights and logs."""
+    """Delete runs, with their weights and logs. A sweep takes its runs with it."""
+    from gnnbench.analysis.sweeps.control import remove_sweep
+
     for folder in _end(refs, force=True) if force else _find(refs):
-        control.remove(folder)
+        remove_sweep(folder) if isinstance(folder, SweepFolder) else control.remove(folder)
         say(f"Removed {folder.id}.")
 
 
 def _find(refs: list[str]) -> list[RunFolder]:
     """All of them before any is touched, so that a typo changes nothing."""
-    return list(dict.fromkeys(map(find_run, refs)))
+    return list(dict.fromkeys(map(find_run_or_sweep, refs)))
 
 
 def _end(refs: list[str], force: bool) -> list[RunFolder]:
@@ -130,10 +133,14 @@ def _print_runs(found: list["Summary"], every: bool) -> None:
         ]
         for run in shown
     ]
-    drawn = table(["run", "status", "data", "model", "epoch", "test", "age"], rows, right=(4, 6))
-    for column in drawn.columns:
-        column.no_wrap = column.header not in ("data", "model")
-    screen.print(drawn)
+    headers, numeric = ["run", "status", "data", "model", "epoch", "test", "age"], (4, 6)
+    if screen.is_terminal:
+        drawn = table(headers, rows, numeric)
+        for column in drawn.columns:
+            column.no_wrap = column.header not in ("data", "model")
+        screen.print(drawn)
+    else:
+        print_plain_table([headers, *rows], numeric)
     for run in shown:
         if run.status == "queued" and run.state.message:
             say(f"{run.id}: {run.state.message}", "dim")

@@ -43,7 +43,7 @@ def train(
         from gnnbench_tui.cli.follow import Mode, start
 
         mode = Mode(as_json, detach, foreground)
-        start(create_run(chosen_config(preset, overrides), preset), mode)
+        start(create_run(chosen_config(preset, overrides), preset), mode, context.obj)
 
 
 def _open_workbench(preset: str | None, overrides: list[str]) -> None:

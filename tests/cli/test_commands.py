@@ -31,7 +31,7 @@ def gnnbench(monkeypatch, capsys):
 @pytest.mark.parametrize(
     ("arguments", "advice"),
     [
-        ("--preset cora-gnc", 'Did you mean "cora-gcn"'),
+        ("--preset deno", 'Did you mean "demo"'),
         ("--preset demo --set train.epoch=3", "train.epochs"),
         ("--preset demo --set train.epochs=0 --tui", "train.epochs"),
         ("--preset demo --set nonsense", "KEY=VALUE"),

@@ -17,7 +17,8 @@ ENDLESS = 10**7
 
 
 def new_run(*overrides, epochs=ENDLESS):
-    return create_run(load_config(None, ["data.name=karate", f"train.epochs={epochs}", *overrides]))
+    small = ("data.name=communities", "data.generator.nodes=300", f"train.epochs={epochs}")
+    return create_run(load_config(None, [*small, *overrides]))
 
 
 def launched(*overrides, epochs=ENDLESS):

@@ -70,7 +70,7 @@ def test_damaged_files_leave_the_history_readable_and_the_run_removable(damage):
     for file in (broken.manifest_file, broken.state, broken.result, broken.resolved, broken.events):
         file.write_bytes(damage)
     listed = [(run.id, run.status, run.dataset) for run in list_runs()]
-    assert listed == [(whole.id, "stopped", "karate"), (broken.id, "lost", "")]
+    assert listed == [(whole.id, "stopped", "communities"), (broken.id, "lost", "")]
     control.remove(find_run(broken.id))
     assert len(list_runs()) == 1
 

@@ -2,11 +2,13 @@ import os
 import signal
 import time
 
+import psutil
 import pytest
 
 from gnnbench.errors import InputError
 from gnnbench.runs import control
 from gnnbench.runs.history import summarise
+from gnnbench.runs.processes import start_owner
 from gnnbench.runs.state import read_state
 from gnnbench.runs.view import RunView
 from tests.runs.driving import ended, is_gone, launched, training, until
@@ -66,7 +68,7 @@ def test_a_forced_stop_ends_a_stuck_trainer_and_what_it_started(stand_in):
         "import subprocess; print(subprocess.Popen(['sleep', '600']).pid); __import__('time').sleep(600)"
     )
     folder = launched()
-    child = int(until(folder.log.read_text))
+    child = int(until(lambda: folder.log.read_text().strip()))
     control.stop(folder, force=True)
     assert ended(folder).status == "stopped"
     until(lambda: is_gone(child))
@@ -94,6 +96,20 @@ def test_runs_queue_in_order_and_a_paused_run_lends_its_device():
 
     os.kill(read_state(second).supervisor, signal.SIGKILL)
     assert training(first, past=held_at).status == "running"
+
+
+def test_a_queued_run_keeps_no_trainer_in_memory():
+    training(launched())
+    waiting = launched()
+    until(lambda: read_state(waiting).message)
+    until(lambda: not psutil.Process(read_state(waiting).supervisor).children())
+
+
+def test_a_supervisor_that_is_never_given_a_run_ends_with_its_trainer():
+    owner = start_owner(foreground=False)
+    [trainer] = until(psutil.Process(owner.pid).children)
+    owner.let_go()
+    until(lambda: is_gone(owner.pid) and is_gone(trainer.pid))
 
 
 def test_a_paused_run_can_be_stopped_with_its_checkpoint():

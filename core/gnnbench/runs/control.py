@@ -2,41 +2,33 @@
 
 import os
 import shutil
-import subprocess
-import threading
+from contextlib import ExitStack
 
 from gnnbench.errors import InputError
 from gnnbench.runs.folder import RunFolder
 from gnnbench.runs.owner import begin_attempt
-from gnnbench.runs.processes import spawn
+from gnnbench.runs.processes import Child, start_owner
 from gnnbench.runs.state import Desire, claim, read_desire, read_state, unwritable, write_desire
 
 
-def launch(folder: RunFolder, *, foreground: bool = False, program: str = "gnnbench.runs.supervisor") -> None:
-    """Start a supervisor, in a session of its own unless the run is to end with this process."""
-    lock = begin_attempt(folder)
-    arguments = [str(folder.path), str(lock), *([str(os.getpid())] if foreground else [])]
-    try:
-        supervisor = spawn(
-            folder,
-            ["-m", program, *arguments],
-            stdin=subprocess.DEVNULL,
-            pass_fds=[lock],
-            start_new_session=not foreground,
-        )
-    finally:
-        os.close(lock)
-    threading.Thread(target=supervisor.wait, daemon=True).start()  # Or it would stay as a zombie.
+def launch(folder: RunFolder, *, foreground: bool = False, owner: Child | None = None) -> None:
+    """Hand the run to a new supervisor, or to an `owner` that `start_owner` has started."""
+    owner = owner or start_owner(foreground=foreground)
+    with ExitStack() as stack:
+        stack.callback(owner.let_go)
+        lock = begin_attempt(folder)
+        stack.callback(os.close, lock)
+        owner.hand(folder, lock, parent=os.getpid() if foreground else None)
 
 
-def resume(folder: RunFolder, *, foreground: bool = False) -> None:
+def resume(folder: RunFolder, *, foreground: bool = False, owner: Child | None = None) -> None:
     """Make the run go on, whether it is paused or has ended early. Otherwise nothing needs doing."""
     state = read_state(folder)
     if state.alive:
         proceed(folder)
     elif state.status != "finished":
         folder.config()
-        launch(folder, foreground=foreground)
+        launch(folder, foreground=foreground, owner=owner)
 
 
 def pause(folder: RunFolder) -> None:

@@ -43,6 +43,8 @@ class _File:
 class RunFolder:
     path: Path
 
+    noun = "run"
+
     # Written by whoever makes the run.
     manifest_file = _File("run.json")
     # Written by the supervisor.

@@ -1,17 +1,31 @@
-"""How the supervisor and the trainer are started, and how they hear signals."""
+"""How supervisors and trainers are started, told of their run, and hear signals.
 
+Each is started before its run is known, so that torch loads while settings are checked and a device is
+found. Its stdin is a socket: an order comes over it, and it reads as closed once the sender has gone.
+Only the standard library is imported here, since all of that waits for this file.
+"""
+
+import json
 import os
 import select
 import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from queue import SimpleQueue
+from typing import TYPE_CHECKING, Any
 
-from gnnbench.runs.folder import RunFolder
+if TYPE_CHECKING:
+    from gnnbench.runs.folder import RunFolder
 
+Order = dict[str, Any]
+"""The folder's `path`, the descriptor that holds its `lock`, and whatever else the sender gave."""
+
+SUPERVISOR = "gnnbench.runs"
+MESSAGE_BYTES = 1 << 16
 EXIT_STOPPED = 130
 GRACE_SECONDS = 60
 """How long a trainer whose supervisor has gone may take to reach a checkpoint."""
@@ -26,28 +40,49 @@ TRAINER_ENVIRONMENT = {
 """Defaults: the user's own values win."""
 
 
-def spawn(folder: RunFolder, arguments: Sequence[str], **options: Any) -> "subprocess.Popen[bytes]":
-    """Start Python with its output in the run's log, and with signals held back until `on_stop_signal`."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, stop_signals())
-    try:
-        with folder.log.open("ab") as log:
-            # -P keeps a user's own random.py or core/ in the working directory from being imported.
-            command = [sys.executable, "-P", *arguments]
-            environment = TRAINER_ENVIRONMENT | dict(os.environ)
-            return subprocess.Popen(command, stdout=log, stderr=log, env=environment, **options)
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+class Child:
+    """A Python module run as a process, with signals held back until it calls `on_stop_signal`."""
 
-
-class Trainer:
-    """A training process, as its supervisor sees it. It shares `lock`, so a run lives as long as either."""
-
-    def __init__(self, folder: RunFolder, arguments: Sequence[str], lock: int) -> None:
-        # The trainer's stdin: each end reads as closed when the other process has gone.
+    def __init__(self, module: str, **options: Any) -> None:
         self._line, theirs = socket.socketpair()
-        with theirs:
-            self._process = spawn(folder, arguments, stdin=theirs, pass_fds=[lock], process_group=0)
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, stop_signals())
+        try:
+            # -P keeps a user's own random.py or core/ in the working directory from being imported.
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", module],
+                stdin=theirs,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                env=TRAINER_ENVIRONMENT | dict(os.environ),
+                **options,
+            )
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
+            theirs.close()
         self.pid = self._process.pid
+
+    def hand(self, folder: "RunFolder", lock: int, **details: Any) -> None:
+        """Give it a run. It shares the lock, so the run is alive for as long as either process is."""
+        message = json.dumps({"path": str(folder.path), **details}).encode()
+        # If it has died, its exit status says why.
+        with folder.log.open("ab") as log, suppress(ConnectionError):
+            socket.send_fds(self._line, [message], [lock, log.fileno()])
+
+    def let_go(self) -> None:
+        self._line.close()
+        threading.Thread(target=self._process.wait, daemon=True).start()  # Or it would stay as a zombie.
+
+
+def start_owner(*, foreground: bool, module: str = SUPERVISOR) -> Child:
+    """In a session of its own, unless the run is to end with this process."""
+    return Child(module, start_new_session=not foreground)
+
+
+class Trainer(Child):
+    """A training process, as its supervisor sees it."""
+
+    def __init__(self, module: str = "gnnbench.training", **options: Any) -> None:
+        super().__init__(module, process_group=0, **options)
 
     def is_training(self, patience: float) -> bool:
         if select.select([self._line], [], [], patience)[0]:
@@ -60,15 +95,42 @@ class Trainer:
 
     def finish(self) -> int:
         """The exit status. Whatever the trainer started goes with it."""
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.pid, signal.SIGKILL)
-        self._line.close()
+        if self._line.fileno() >= 0:  # Once only: its id may be another's by the second time.
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.pid, signal.SIGKILL)
+            self._line.close()
         return self._process.wait()
 
+    @property
+    def has_ended(self) -> bool:
+        return self._process.poll() is not None
 
-def stop_orphan() -> None:
-    signal.alarm(GRACE_SECONDS)
-    os.kill(os.getpid(), signal.SIGTERM)
+
+def next_order() -> Order | None:
+    """Wait for an order, and print to its folder's log from then on. None when the sender has gone."""
+    with socket.socket(fileno=os.dup(0)) as line, suppress(ConnectionError):
+        message, descriptors, _, _ = socket.recv_fds(line, MESSAGE_BYTES, 2)
+        if message:
+            lock, log = descriptors
+            os.dup2(log, 1)
+            os.dup2(log, 2)
+            os.close(log)
+            return {**json.loads(message), "lock": lock}
+    return None
+
+
+def listen() -> "SimpleQueue[Order]":
+    """A trainer's orders as they come. When its supervisor goes, it is stopped, and ended if that fails."""
+    orders: SimpleQueue[Order] = SimpleQueue()
+
+    def pass_on() -> None:
+        while order := next_order():
+            orders.put(order)
+        signal.alarm(GRACE_SECONDS)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=pass_on, daemon=True).start()
+    return orders
 
 
 def stop_signals() -> list[int]:

@@ -1,11 +1,7 @@
-"""The small process that owns a run: it waits for a device, starts the trainer and records how it ended.
-
-Usage: python -m gnnbench.runs.supervisor FOLDER LOCK [PARENT]. With PARENT, the run stops when that goes.
-"""
+"""The small process that owns a run: it waits for a device, runs the trainer and records how it ended."""
 
 import os
 import signal
-import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -30,6 +26,7 @@ class Supervisor:
         self.parent, self._start = parent, start
         self.signalled = False
         self.place: Place | None = None
+        self.on_wait: Callable[[], object] = lambda: None
 
     def run(self) -> None:
         """See the run to its end, and record that."""
@@ -46,6 +43,7 @@ class Supervisor:
         while self._desire() in ("run", "pause"):
             if device := self._hold(devices):
                 return self._watch(device)
+            self.on_wait()
             time.sleep(TICK)
         return None
 
@@ -96,17 +94,18 @@ class Supervisor:
         return explain_exit(code, self.folder, kernel_killed=kernel_kills() > kills)
 
 
-def _start_trainer(folder: RunFolder, lock: int, device: str) -> Trainer:
-    return Trainer(folder, ["-m", "gnnbench.training", str(folder.path), device], lock)
+def supervise(early: Trainer, path: str, lock: int, parent: int | None) -> None:
+    """`early` is loading already. With a `parent`, the run stops when that process goes."""
 
+    def start(folder: RunFolder, lock: int, device: str) -> Trainer:
+        trainer = early
+        if early.has_ended:
+            early.finish()
+            trainer = Trainer()
+        trainer.hand(folder, lock, device=device)
+        return trainer
 
-def main(path: str, lock: str, parent: str | None = None) -> None:
-    owner = Owner(RunFolder(Path(path)), int(lock))
-    supervisor = Supervisor(owner, int(parent) if parent else None, _start_trainer)
+    supervisor = Supervisor(Owner(RunFolder(Path(path)), lock), parent, start)
+    supervisor.on_wait = early.finish  # Twenty queued runs should not each keep torch in memory.
     on_stop_signal(supervisor.request_stop)
     supervisor.run()
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
-    os._exit(0)  # Readers take the freed lock to mean that nothing of the run is left.

@@ -1,8 +1,10 @@
 """What a run looks like now, folded from its files a little at a time."""
 
+from bisect import bisect_left
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
+from statistics import median
 from typing import Generic, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
@@ -34,6 +36,14 @@ class Repeat:
     last: Epoch | None = None
     best: Epoch | None = None
     _width: int = 1
+
+    @property
+    def recent(self) -> list[Epoch]:
+        """Enough of the last rows for a steady rate: those of ten seconds, and at least five."""
+        if not self.rows:
+            return []
+        start = bisect_left(self.rows, self.rows[-1].elapsed - 10, key=lambda row: row.elapsed)
+        return self.rows[max(0, min(start, len(self.rows) - 5)) :]
 
     def add(self, row: Epoch) -> None:
         if self.last and row.epoch <= self.last.epoch:  # A resumed run repeats these epochs.
@@ -71,8 +81,8 @@ class History(Generic[Point]):
             self.points.append(point)
         if len(self.points) > MOST_POINTS:
             self.points = self.points[::2]
-            gaps = sorted(b.time - a.time for a, b in pairwise(self.points))
-            self._gap = gaps[len(gaps) // 2]  # The median: a run may have stood still for days.
+            # Not the mean: a run may have stood still for days.
+            self._gap = median(b.time - a.time for a, b in pairwise(self.points))
 
 
 class RunView:
@@ -138,7 +148,7 @@ class RunView:
     @property
     def seconds_left(self) -> float | None:
         """The current repeat may stop early; those to come are taken to be as long as the finished ones."""
-        rows, done = self.current.rows[-20:], self.finished
+        rows, done = self.current.recent, self.finished
         if not (self.started and self.state.alive and rows):
             return None
         epochs, seconds = rows[-1].epoch - rows[0].epoch, rows[-1].elapsed - rows[0].elapsed
@@ -152,10 +162,14 @@ class RunView:
 
     @property
     def examples_per_second(self) -> float | None:
-        """Of recent training epochs with their sampling, without evaluation."""
-        rows = self.current.rows[-20:]
-        seconds = sum(row.sampling + row.transfer + row.compute for row in rows)
-        return sum(row.examples for row in rows) / seconds if seconds > 0 else None
+        seconds = self.seconds_per_epoch
+        return self.current.rows[-1].examples / seconds if seconds else None
+
+    @property
+    def seconds_per_epoch(self) -> float | None:
+        """The median of recent training epochs, as in the result."""
+        rows = self.current.recent
+        return median(row.sampling + row.transfer + row.compute for row in rows) if rows else None
 
     def diagnostics(self) -> Diagnostics | None:
         with suppress(OSError, ValidationError):

@@ -1,32 +1,33 @@
-"""The trainer process that a supervisor starts: python -m gnnbench.training FOLDER DEVICE."""
+"""The trainer process that a supervisor starts."""
 
 import gc
 import os
-import sys
-import threading
-from contextlib import suppress
-from pathlib import Path
 
-from gnnbench.errors import Stopped
-from gnnbench.runs.failures import record_failure
-from gnnbench.runs.folder import RunFolder
-from gnnbench.runs.processes import EXIT_STOPPED, on_stop_signal, stop_orphan
+from gnnbench.runs.processes import EXIT_STOPPED, listen, on_stop_signal
 
 
-def main(path: str, device: str) -> int:
-    folder = RunFolder(Path(path))
+def main() -> int:
     on_stop_signal(lambda: os._exit(EXIT_STOPPED))  # There is nothing to save yet.
-    threading.Thread(target=_stop_when_orphaned, daemon=True).start()
+    orders = listen()
     try:
         gc.disable()  # Loading torch makes a great many objects and no garbage.
+        from pathlib import Path
+
+        from gnnbench.errors import Stopped
+        from gnnbench.runs.failures import record_failure
+        from gnnbench.runs.folder import RunFolder
         from gnnbench.runs.reporter import Reporter
         from gnnbench.training.execute import train_folder
 
         gc.freeze()
         gc.enable()
+    finally:
+        order = orders.get()  # A broken installation's traceback waits for a log to go to.
+    folder = RunFolder(Path(order["path"]))
+    try:
         reporter = Reporter(folder)
         on_stop_signal(reporter.request_stop)
-        train_folder(folder, reporter, device)
+        train_folder(folder, reporter, order["device"])
     except Stopped:
         return EXIT_STOPPED
     except Exception as error:
@@ -35,12 +36,5 @@ def main(path: str, device: str) -> int:
     return 0
 
 
-def _stop_when_orphaned() -> None:
-    """stdin is a line to the supervisor, and closes when that ends."""
-    with suppress(OSError):
-        os.read(0, 1)
-    stop_orphan()
-
-
 if __name__ == "__main__":
-    os._exit(main(*sys.argv[1:]))  # Every file is closed, and taking torch apart costs half a second.
+    os._exit(main())  # Every file is closed, and taking torch apart costs half a second.
