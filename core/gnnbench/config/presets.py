@@ -47,9 +47,13 @@ def read_preset(preset: str | Path) -> Settings:
 
 
 def load_config(preset: str | Path | None, overrides: Sequence[str] = ()) -> Config:
+    return build_config(load_settings(preset, overrides))
+
+
+def load_settings(preset: str | Path | None, overrides: Sequence[str] = ()) -> Settings:
     """A preset with KEY=VALUE overrides, whose order matters only when they repeat a key."""
     changes: Settings = reduce(overlay, map(parse_override, overrides), {})
-    return build_config(merge(read_preset(preset) if preset else {}, changes))
+    return merge(read_preset(preset) if preset else {}, changes)
 
 
 def to_toml(config: Config) -> str:

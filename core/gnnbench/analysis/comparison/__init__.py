@@ -1,0 +1,1 @@
+"""Runs side by side: one table, overlaid curves, and their exports. No file imports torch."""

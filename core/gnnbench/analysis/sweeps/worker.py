@@ -1,0 +1,130 @@
+"""A process that trains one run after another, so that torch and the kernels are loaded once.
+
+Jobs come on stdin, each with its folder's lock. The peak memory is reset between them, and a worker that
+cannot shed what a job left behind says so and is replaced: each run's peak is its own.
+"""
+
+import ctypes
+import gc
+import json
+import os
+from pathlib import Path
+
+import psutil
+
+from gnnbench.analysis.comparison.gradients import gradient_variance, gradients_file
+from gnnbench.analysis.sweeps.folder import SweepFolder
+from gnnbench.analysis.sweeps.jobs import Job
+from gnnbench.errors import Stopped
+from gnnbench.runs.failures import record_failure
+from gnnbench.runs.folder import RunFolder, write_json
+from gnnbench.runs.processes import EXIT_STOPPED, listen, on_stop_signal
+
+_MOST_LEFT_BEHIND = 48 << 20
+
+
+def main() -> None:
+    on_stop_signal(_leave)
+    orders = listen()
+    _load_libraries()
+    import torch
+
+    threads, bare = torch.get_num_threads(), _private_memory()
+    while True:
+        order = orders.get()
+        status = _attempt(Job(**order["job"]))
+        os.close(order["lock"])
+        torch.set_num_threads(threads)
+        gc.collect()
+        if torch.cuda.is_initialized():
+            torch.cuda.empty_cache()  # The trainer resets a GPU's peak itself.
+            clean = True
+        else:
+            clean = _reset_peak() and _private_memory() - bare < _MOST_LEFT_BEHIND
+        # A failure may have spoilt the CUDA context.
+        os.write(0, json.dumps([status, clean and status != 1]).encode())
+
+
+def _leave() -> None:
+    os._exit(EXIT_STOPPED)
+
+
+def _load_libraries() -> None:
+    gc.disable()  # Loading torch makes a great many objects and no garbage.
+    import gnnbench.training.execute  # noqa: F401
+    from gnnbench.jit import random_bits
+
+    random_bits(0, 0)  # numba loads most of itself with the first kernel.
+    gc.freeze()
+    gc.enable()
+
+
+def _attempt(job: Job) -> int:
+    """Returns what a trainer of its own would exit with."""
+    from gnnbench.analysis.sweeps.survey import survey
+
+    folder = RunFolder(Path(job.folder))
+    try:
+        if job.device is None:
+            survey(SweepFolder(folder.path))
+        else:
+            device = _train(folder, job.device, job) if job.train else job.device
+            if job.gradients and gradient_variance(folder) is None:
+                _measure_gradients(folder, device)
+    except Stopped:
+        return EXIT_STOPPED
+    except Exception as error:
+        record_failure(error, folder)
+        return 1
+    return 0
+
+
+def _train(folder: RunFolder, device: str, job: Job) -> str:
+    """Returns the device that it came to."""
+    from gnnbench.analysis.sweeps.pruning import PruningReporter
+    from gnnbench.training.execute import train_folder
+
+    reporter = PruningReporter(folder, job.bars)
+    on_stop_signal(reporter.request_stop)
+    try:
+        result = train_folder(folder, reporter, device)
+    finally:
+        on_stop_signal(_leave)
+    if reporter.should_stop():
+        raise Stopped
+    return result.device.partition(" ")[0]
+
+
+def _measure_gradients(folder: RunFolder, device: str) -> None:
+    """At the first repeat's initial weights, which strategies that share a model share too."""
+    import torch
+
+    from gnnbench.analysis.gradients import gradient_quality
+    from gnnbench.training.assembly import Assembly
+    from gnnbench.training.experiment import label, load_source
+    from gnnbench.training.stored import load_resolved
+
+    source, resolved = load_source(folder.config()), load_resolved(folder)
+    if resolved and resolved.fingerprint == source.fingerprint:
+        experiment = label(resolved.config, source)
+        quality = gradient_quality(Assembly(experiment, *experiment.repeats[0], torch.device(device)))
+        write_json(gradients_file(folder), quality.model_dump())
+
+
+def _reset_peak() -> bool:
+    """Give freed memory back, and let the peak start from here. Only Linux can."""
+    try:
+        ctypes.CDLL(None).malloc_trim(0)
+        Path("/proc/self/clear_refs").write_text("5")
+    except (AttributeError, OSError):
+        return False
+    return True
+
+
+def _private_memory() -> int:
+    held = psutil.Process().memory_info()
+    return int(held.rss - getattr(held, "shared", 0))
+
+
+if __name__ == "__main__":
+    main()
