@@ -133,13 +133,23 @@ class Workbench(TypeaheadApp, inherit_bindings=False):
         with self.reporting():
             manifest = folder.manifest()
             self.setup.follow(Draft(manifest.settings, manifest.preset))
-            while len(stack := self._screen_stacks["setup"]) > 1:
-                stack.pop().remove()
-            self.switch_mode("setup")
+            self.open_over("setup", None)
             self.notify(f"The panels hold the settings of {folder.id}.", markup=False)
 
+    @work
+    async def open_over(self, mode: str, screen: Screen[None] | None) -> None:
+        """Go to a mode's own screen, closing what lies over it, and open `screen` there."""
+        await self.switch_mode(mode)
+        while len(self.screen_stack) > 1:
+            await self.pop_screen()
+        if screen:
+            self.push_screen(screen)
+
     def action_go(self, mode: str) -> None:
-        self.switch_mode(mode)
+        if mode == self.current_mode:
+            self.open_over(mode, None)
+        else:
+            self.switch_mode(mode)
 
     def action_help(self) -> None:
         self.push_screen(help_for(self.screen))

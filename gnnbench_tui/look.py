@@ -66,6 +66,13 @@ def named_styles(theme: Theme, *, colourless: bool) -> RichTheme:
     for name, share in (("muted", 0.64), ("faint", 0.38)):
         blend = colours["background"].blend(colours["foreground"], share)
         styles[name] = Style(dim=True) if colourless or theme.ansi else Style(color=blend.rich_color)
+    # The command line's views name the terminal's colours.
+    styles |= {
+        "cyan": styles["accent"],
+        "bold cyan": styles["accent"] + Style(bold=True),
+        "dim": styles["muted"],
+    }
+    styles |= {"green": styles["good"], "yellow": styles["warn"], "red": styles["bad"]}
     styles["strong"] = styles["accent"] + Style(bold=True)
     return RichTheme(styles)
 

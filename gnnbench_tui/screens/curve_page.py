@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from gnnbench_tui.bindings import Bindings, bind
+from gnnbench_tui.bindings import bind
 from gnnbench_tui.screens.page import Page
 from gnnbench_tui.widgets.curves import Lens
 
-LENS: Bindings = [
+LENS = [
     bind("l", "flip('log')", "Log scale", "Draw losses on a log scale, or a linear one"),
     bind("m", "smooth", "Smooth", "Smooth the curves more, or not at all"),
     bind("plus,equals_sign", "zoom(2)", "Zoom", "Zoom in on the latest epochs"),

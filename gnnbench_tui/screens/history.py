@@ -16,12 +16,12 @@ from gnnbench.runs.folder import all_runs
 from gnnbench.runs.history import Summary, summarise
 from gnnbench_tui.bindings import Bindings, bind
 from gnnbench_tui.cli.formats import ago, clean, duration, metric_name, number, size, spread
+from gnnbench_tui.cli.output import STATUS_STYLES
 from gnnbench_tui.screens.dialogs import Option, Pick
 from gnnbench_tui.screens.page import Page
 from gnnbench_tui.screens.steering import STEERING, can_steer, steer
 from gnnbench_tui.widgets.columns import aligned, wrapped
 from gnnbench_tui.widgets.lines import Card, RowList, set_titles
-from gnnbench_tui.widgets.progress import status_style
 from gnnbench_tui.widgets.search import Search, matches
 
 _POLL_SECONDS = 2.0
@@ -83,6 +83,7 @@ class History(Page):
         bind("c", "compare", "Compare", "Overlay the marked runs, and see how they differ"),
         bind("slash", "filter", "Filter", "Filter the runs"),
         bind("o", "order", "Sort", "Sort by a column; the same one again reverses it"),
+        bind("w", "sweeps", "Sweeps", "Open a sweep"),
         *STEERING,
     ]
 
@@ -156,8 +157,10 @@ class History(Page):
 
     def _draw_run(self, run: Summary, width: int) -> Text:
         def cell(column: Column) -> Text:
-            style = {"status": status_style(run.status), "started": "muted"}.get(column.name, "")
-            return Text((column.text or column.order)(run), "" if style == "good" else style)
+            style = {"status": STATUS_STYLES[run.status], "started": "muted"}.get(column.name, "")
+            return Text(
+                (column.text or column.order)(run), "" if style == STATUS_STYLES["finished"] else style
+            )
 
         return Text.assemble(("● " if run.id in self.marked else "  ", "accent"), self._row(cell))
 
@@ -172,7 +175,7 @@ class History(Page):
         if not (run := self.list.current):
             return []
         if run.state.message:
-            return wrapped(clean(run.state.message), width, status_style(run.status))
+            return wrapped(clean(run.state.message), width, STATUS_STYLES[run.status])
         parts = [f"preset {run.preset}"] if run.preset else []
         parts += [f"{run.task} task"] * bool(run.task) + [f"epoch {run.epoch:,}"]
         if run.metric:
@@ -220,6 +223,11 @@ class History(Page):
             )
             self._show()
             self.list.move_to(0)
+
+    def action_sweeps(self) -> None:
+        from gnnbench_tui.screens.sweep import pick_sweep
+
+        pick_sweep(self.app)
 
     def action_compare(self) -> None:
         from gnnbench_tui.screens.compare import Compare

@@ -23,6 +23,7 @@ from gnnbench_tui.screens.page import Page
 from gnnbench_tui.widgets.columns import wrapped
 from gnnbench_tui.widgets.datasets import Datasets
 from gnnbench_tui.widgets.editor import Editor
+from gnnbench_tui.widgets.estimate import LiveEstimate
 from gnnbench_tui.widgets.fields import VALUE_COLUMN, Choice, Fields
 from gnnbench_tui.widgets.lines import Card, RowList, set_titles
 from gnnbench_tui.widgets.search import Search
@@ -39,6 +40,9 @@ class Setup(Page):
     }  # fmt: skip
     BINDINGS: ClassVar[Bindings] = [
         bind("t", "train", "Train", "Train with these settings"),
+        bind("i", "inspect", "Inspect", "Describe the graph and its split"),
+        bind("p", "plan", "Plan", "Estimate what each sampling strategy would cost"),
+        bind("w", "sweep", "Sweep", "Train many variants of these settings, and rank them"),
         bind("o", "open", "Open", "Open a preset"),
         bind("s", "save", "Save", "Save these settings as a preset"),
         bind("f", "files", "Files", "Use your own files, and give each column its role"),
@@ -49,6 +53,7 @@ class Setup(Page):
     def __init__(self, draft: Draft) -> None:
         super().__init__()
         self.draft = draft
+        self.estimate = LiveEstimate()
 
     def compose_body(self) -> ComposeResult:
         with Horizontal(classes="shelf", id="first-shelf"):
@@ -62,7 +67,8 @@ class Setup(Page):
         yield Editor()
 
     def _panel(self, section: str) -> Vertical:
-        return Vertical(Fields(section, self.draft), id=section, classes="pane")
+        below = [self.estimate] if section == "sampler" else []
+        return Vertical(Fields(section, self.draft), *below, id=section, classes="pane")
 
     def on_mount(self) -> None:
         for name, label in self.PANES.items():
@@ -77,6 +83,9 @@ class Setup(Page):
         for name in self.PANES:
             self.query_one(f"#{name}").set_class(self.tab_alert(name), "-wrong")
         self.show_tabs()
+        self.estimate.follow(draft.config)
+        if self.pane == "sampler":
+            self.estimate.wake()
         words, style = (
             ("\n".join(map(str, draft.problems)), "bad") if draft.problems else (draft.command, "muted")
         )
@@ -99,6 +108,8 @@ class Setup(Page):
     @on(RowList.Moved)
     def explain(self) -> None:
         self.query_one("#explanation", Card).show(self._explanation)
+        if self.pane == "sampler":
+            self.estimate.wake()
 
     def _explanation(self, width: int, height: int) -> Sequence[Text]:
         fields = self.query_one(f"#{self.pane}-fields", Fields)
@@ -179,7 +190,28 @@ class Setup(Page):
 
     def action_train(self) -> None:
         if config := self._checked():
+            self.estimate.sleep()
             self.app.train(config, self.draft.preset)
+
+    def action_inspect(self) -> None:
+        from gnnbench_tui.screens.analysis import Inspect
+
+        if config := self._checked():
+            self.app.push_screen(Inspect(config))
+
+    def action_plan(self) -> None:
+        from gnnbench_tui.screens.analysis import Plan
+
+        if config := self._checked():
+            self.estimate.sleep()
+            self.app.push_screen(Plan(config))
+
+    def action_sweep(self) -> None:
+        from gnnbench_tui.screens.sweep import ask_for_sweep
+
+        if self._checked():
+            self.estimate.sleep()
+            ask_for_sweep(self.app, self.draft)
 
     def action_search(self) -> None:
         self.action_open_pane("data")

@@ -2,18 +2,20 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from gnnbench.analysis.sweeps.control import remove_sweep, resume_sweep
+from gnnbench.analysis.sweeps.folder import SweepFolder
 from gnnbench.runs import control
 from gnnbench.runs.folder import RunFolder
 from gnnbench.runs.state import LIVE, read_desire
-from gnnbench_tui.bindings import Bindings, bind
+from gnnbench_tui.bindings import bind
 from gnnbench_tui.screens.dialogs import Confirm
 
 if TYPE_CHECKING:
     from gnnbench_tui.app import Workbench
 
-STEERING: Bindings = [
+STEERING = [
     bind("p", "steer('pause')", "Pause", "Hold the trainer between two steps"),
     bind("r", "steer('resume')", "Resume", "Go on from the pause or the last checkpoint"),
     bind("s", "steer('stop')", "Stop", "Checkpoint and stop; again to end it at once"),
@@ -39,16 +41,24 @@ def steer(app: "Workbench", verb: str, folder: RunFolder, then: Callable[[], obj
                 action(folder)
             then()
 
+    sweep = isinstance(folder, SweepFolder)
+    verbs: dict[str, Callable[[Any], None]] = {
+        "pause": control.pause,
+        "resume": resume_sweep if sweep else control.resume,
+        "stop": control.stop,
+        "remove": remove_sweep if sweep else control.remove,
+    }
     match verb:
         case "clone":
             app.clone(folder)
         case "remove":
-            question = f"{folder.id} would go, with its curves and weights. This cannot be undone."
-            app.push_screen(Confirm("Delete the run?", question), partial(do, control.remove))
+            contents = "runs" if sweep else "curves and weights"
+            question = f"{folder.id} would go, with its {contents}. This cannot be undone."
+            app.push_screen(Confirm("Delete it?", question), partial(do, verbs[verb]))
         case "stop" if read_desire(folder) == "stop":
             question = "It is saving a checkpoint. Ending it now loses the epochs since the one before."
             app.push_screen(
                 Confirm("End it at once?", question), partial(do, partial(control.stop, force=True))
             )
         case _:
-            do({"pause": control.pause, "resume": control.resume, "stop": control.stop}[verb])
+            do(verbs[verb])

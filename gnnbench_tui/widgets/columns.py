@@ -2,10 +2,13 @@
 
 import textwrap
 from collections.abc import Collection, Sequence
+from itertools import zip_longest
 
+from rich.console import Console, RenderableType
 from rich.text import Text
 
 Cell = str | Text
+_COLUMN = 72
 
 
 def between(left: Text, right: Text, width: int) -> Text:
@@ -49,3 +52,20 @@ def wrapped(text: str, width: int, style: str = "", indent: str = "") -> list[Te
     paragraphs = (textwrap.wrap(part, max(width, 10), initial_indent=indent, subsequent_indent=indent)
                   for part in text.splitlines())  # fmt: skip
     return [Text(line, style) for paragraph in paragraphs for line in paragraph]
+
+
+def rendered(console: Console, renderable: RenderableType, width: int) -> list[Text]:
+    """What the command line prints, as lines of this width."""
+    lines = console.render_lines(renderable, console.options.update(width=width, height=None), pad=False)
+    return [Text.assemble(*((segment.text, segment.style or "") for segment in line)) for line in lines]
+
+
+def in_columns(console: Console, renderable: RenderableType, width: int) -> list[Text]:
+    """As `rendered`, but where two columns fit it goes on in the second, from a blank line near its middle."""
+    half = width // 2
+    lines = rendered(console, renderable, half - 2 if half >= _COLUMN else width)
+    if half < _COLUMN or not (breaks := [y for y, line in enumerate(lines) if not line.plain.strip()]):
+        return lines
+    fold = min(breaks, key=lambda y: abs(2 * y - len(lines)))
+    pairs = zip_longest(lines[:fold], lines[fold + 1 :], fillvalue=Text())
+    return [Text.assemble(left, " " * (half + 2 - left.cell_len), right) for left, right in pairs]

@@ -1,15 +1,21 @@
 """Learning curves, and the lens through which they are seen."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gnnbench.runs.events import Epoch
 from gnnbench.runs.view import Repeat, RunView
-from gnnbench_tui.cli.formats import duration
+from gnnbench_tui.cli.formats import clean, duration
+from gnnbench_tui.look import hue
 from gnnbench_tui.widgets.plot import Floats, Plot, Series, smoothed
+
+if TYPE_CHECKING:
+    from gnnbench.analysis.comparison.rows import Row
 
 _SMOOTHING = (0, 0.03, 0.1, 0.25)
 _OTHER_REPEATS = 9
@@ -49,7 +55,9 @@ class Lens:
         read = attrgetter(name) if name in Epoch.model_fields else lambda row: row.extras.get(name)
         x: Floats = np.array([self.x(row) for row in repeat.rows], float)
         y: Floats = np.array([read(row) for row in repeat.rows], float)
-        x, y = x[~np.isnan(y)], y[~np.isnan(y)]
+        return self.series(x[~np.isnan(y)], y[~np.isnan(y)], style, label)
+
+    def series(self, x: ArrayLike, y: ArrayLike, style: str, label: str) -> Series:
         return Series(x, smoothed(y, self.smoothing) if self.smoothing else y, style, label)
 
     def best(self, repeat: Repeat, name: str, label: str = "") -> list[Series]:
@@ -100,3 +108,13 @@ def extras_plot(repeat: Repeat, lens: Lens, names: dict[str, str], *, log: bool)
         for (name, label), style in zip(names.items(), ("accent", "muted"), strict=False)
     ]
     return lens.plot(series, log=log)
+
+
+def overlay_plot(rows: Sequence["Row"], lens: Lens, *, numbered: bool) -> Plot:
+    """Where curves cross, the earlier row shows. With `numbered` each is drawn in its place's digit."""
+    series = []
+    for place, row in enumerate(rows):
+        x, name = row.curve.seconds if lens.by_time else row.curve.epochs, clean(row.label)[:30] or row.run
+        curve = lens.series(x, row.curve.scores, hue(place), name)
+        series.append(replace(curve, glyph=str(place + 1)) if numbered else curve)
+    return lens.plot([*series, *(replace(curve, name="") for curve in reversed(series[:-1]))])

@@ -7,9 +7,10 @@ from rich.text import Text
 from gnnbench.runs.history import Summary
 from gnnbench.runs.view import Repeat, RunView
 from gnnbench_tui.cli.formats import clean, count, duration, metric_name, number, spread
+from gnnbench_tui.cli.live import describe_data
+from gnnbench_tui.cli.output import STATUS_STYLES, stage_text
 from gnnbench_tui.widgets.columns import aligned, bar, between, table, wrapped
 
-STATUS_STYLES = {"running": "accent", "finished": "good", "failed": "bad", "lost": "bad"}
 _PRINTED_LINES = 200
 _PHASES = ("sampling", "transfer", "compute", "evaluation")
 _EXAMPLES = {
@@ -20,16 +21,12 @@ _EXAMPLES = {
 }
 
 
-def status_style(status: str) -> str:
-    return STATUS_STYLES.get(status, "warn")
-
-
 def status_lines(view: RunView, summary: Summary, width: int) -> list[Text]:
     started = view.started
     about = [summary.dataset, started.task if started else summary.task, summary.layer]
     about += [started.sampler, started.device] if started else []
     title = Text.assemble(
-        (f"● {view.status}", status_style(view.status)), "  ", (view.folder.id, "bold"), "  ",
+        (f"● {view.status}", STATUS_STYLES[view.status]), "  ", (view.folder.id, "bold"), "  ",
         (" · ".join(filter(None, about)), "muted"),
     )  # fmt: skip
     times = f"{duration(view.state.elapsed)}"
@@ -40,7 +37,7 @@ def status_lines(view: RunView, summary: Summary, width: int) -> list[Text]:
 
 def _second_line(view: RunView, width: int) -> list[Text]:
     if view.state.message:
-        return wrapped(clean(view.state.message), width, status_style(view.status))[:5]
+        return wrapped(clean(view.state.message), width, STATUS_STYLES[view.status])[:5]
     if result := view.result:
         line = Text(f"{metric_name(result.metric)}  ")
         for name, scores in ({"test": result.test, "val": result.val} | result.baselines).items():
@@ -51,7 +48,7 @@ def _second_line(view: RunView, width: int) -> list[Text]:
     fraction, words = view.fraction, "Starting" if view.state.alive else ""
     if (stage := view.stage) and view.state.alive:
         fraction = stage.done / stage.total if stage.total else fraction
-        words = clean(stage.name) + (f" {stage.done / stage.total:.0%}" if stage.total else "")
+        words = stage_text(stage.name, 0, 0)
     elif view.started and (repeat := view.current.started):
         words = f"epoch {int(view.epochs_done):,}/{view.started.epochs:,}"
         if view.step:
@@ -100,11 +97,9 @@ def split_lines(view: RunView, repeat: Repeat, width: int) -> list[Text]:
     rows = [
         [name, *(count(getattr(part, field)) for part in parts.values())] for name, field in counts.items()
     ]
-    sizes = [f"{count(data.graphs)} graphs"] * (data.graphs > 1)
-    sizes += [f"{count(data.nodes)} nodes", f"{count(data.edges)} edges", f"{count(data.features)} features"]
     prepared = duration(repeat.started.preparation_seconds)
-    model = f"{repeat.started.parameters:,} parameters · prepared in {prepared}"
-    return [*table(("", *parts), rows), Text(), *wrapped(f"{' · '.join(sizes)}\n{model}", width, "muted")]
+    model = f"{repeat.started.parameters:,} parameters, prepared in {prepared}"
+    return [*table(("", *parts), rows), Text(), *wrapped(f"{describe_data(data)}\n{model}", width, "muted")]
 
 
 def repeat_lines(view: RunView, shown: Repeat, height: int) -> list[Text]:
@@ -142,5 +137,5 @@ def log_lines(view: RunView, width: int) -> list[Text]:
                 (f"{name} {ending} {done.epochs:,} epochs; the best was {done.best_epoch:,}{threshold}.", "")
             ]
     entries += [(printed, "muted") for printed in view.log().splitlines()[-_PRINTED_LINES:]]
-    entries += [(view.state.message, status_style(view.status))]
+    entries += [(view.state.message, STATUS_STYLES[view.status])]
     return [line for text, style in entries for line in wrapped(clean(text), width, style)]
