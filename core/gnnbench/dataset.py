@@ -93,6 +93,8 @@ class Dataset:
     """What the user should know of the reading, such as rows that could not be used."""
     fingerprint: str = ""
     """Changes whenever the source or an option of its reading does."""
+    bipartite: bool = False
+    """Sources and targets have ids of their own, so each id starts with its kind, as in `user:7`."""
 
     def table(self, level: Level) -> Table:
         return {"node": self.nodes, "edge": self.edges, "graph": self.graphs or Table(1)}[level]

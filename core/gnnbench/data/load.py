@@ -43,6 +43,11 @@ def load_dataset(data: Data, progress: Progress = silent, labels: Sequence[str] 
     return _cached(options, files, read_tables, progress)
 
 
+def holds_tables(data: Data) -> bool:
+    """Whether it is read as columns that have roles."""
+    return data.name is None and not (data.path and _array_reader(data.path, silent))
+
+
 def _load_entry(entry: catalogue.Entry, data: Data, progress: Progress) -> Dataset:
     folder = catalogue.locate(entry)
     fetched: list[Path] = []

@@ -58,6 +58,7 @@ def open_dataset(folder: Path) -> Dataset:
             graph_ptr=arrays.get("graph_ptr"),
             negatives={part: arrays[f"negatives.{part}"] for part in manifest["negatives"]},
             notes=tuple(manifest["notes"]),
+            bipartite=manifest.get("bipartite", False),
             **{key: manifest[key] for key in (*_PLAIN, "fingerprint")},
             **tables,
         )
@@ -70,6 +71,7 @@ def open_dataset(folder: Path) -> Dataset:
 def _flatten(dataset: Dataset) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     manifest = {key: getattr(dataset, key) for key in (*_PLAIN, "notes")}
     manifest["listed_edges"] = int(dataset.listed_edges)
+    manifest |= {"bipartite": True} if dataset.bipartite else {}
     manifest["keys"] = {key: table.keys for key in _TABLES if (table := getattr(dataset, key))}
     arrays: dict[str, Any] = {"edge_index": dataset.edge_index, "graph_ptr": dataset.graph_ptr}
     arrays |= {f"negatives.{part}": pairs for part, pairs in dataset.negatives.items()}

@@ -10,6 +10,7 @@ from gnnbench.config.tasks import EdgeTask, GraphTask, NodeTask
 from gnnbench.dataset import Column, Dataset, Matrix, Table
 from gnnbench.errors import InputError
 from gnnbench.examples import Examples
+from gnnbench.features.encoders import TableEncoder
 from gnnbench.prediction.ids import positions
 from gnnbench.prediction.trained import Trained
 from gnnbench.tasks.build import supervise
@@ -25,9 +26,7 @@ def new_experiment(trained: Trained, source: Dataset) -> Experiment:
     config, task, target = trained.config, trained.config.task, trained.target
     encoders, labels = trained.fitted.encoders, {task.kind: target.names}
     tables = {
-        f"{level}s": _conformed(
-            source.table(level), table, encoder.matrix_width, labels.get(level, ()), level
-        )
+        f"{level}s": _conformed(source.table(level), table, encoder, labels.get(level, ()), level)
         for (level, table), encoder in zip(outline.tables.items(), vars(encoders).values(), strict=True)
     }
     notes = tuple(note for _, own in tables.values() for note in own)
@@ -49,7 +48,7 @@ def new_experiment(trained: Trained, source: Dataset) -> Experiment:
 
 
 def _conformed(
-    table: Table, outline: TableOutline, width: int, labels: tuple[str, ...], level: Level
+    table: Table, outline: TableOutline, encoder: TableEncoder, labels: tuple[str, ...], level: Level
 ) -> tuple[Table, list[str]]:
     """Columns take their names and roles from training, in any letter case. Any others are left out."""
     spelling = {name.casefold(): name for name in table.columns}
@@ -61,9 +60,17 @@ def _conformed(
             columns[name] = replace(column, role=role)
         elif role == "weight":
             raise InputError(f'The model was trained with {level} weights "{name}", which this data lacks.')
-    matrix, notes = table.matrix, []
+    columns |= {
+        known.name: _respelled(columns[known.name], known.categories)
+        for known in encoder.categories
+        if known.name in columns
+    }
+    matrix, width, notes = table.matrix, encoder.matrix_width, []
+    if matrix is None and outline.matrix_columns:
+        table = _with_word_columns(table, outline.matrix_columns)
+        matrix = table.matrix
     if matrix is not None and width:
-        place = _feature_places(table, outline, width)
+        place = _feature_places(table, outline)
         if place is not None:
             matrix, dropped = _rearranged(matrix, place, width)
             if dropped:
@@ -71,7 +78,23 @@ def _conformed(
     return replace(table, matrix=matrix, columns=columns), notes
 
 
-def _feature_places(table: Table, outline: TableOutline, width: int) -> np.ndarray | None:
+def _with_word_columns(table: Table, words: tuple[str, ...]) -> Table:
+    """A bag of words that is written as columns, of which a later file may have only a few."""
+    present = tuple(name for name in words if name in table.columns)
+    if not present:
+        return table
+    matrix = np.nan_to_num(np.stack([table.columns[name].values for name in present], 1, dtype=np.float32))
+    return replace(table, matrix=matrix, matrix_columns=present)
+
+
+def _respelled(column: Column, known: tuple[str, ...]) -> Column:
+    """Its categories in the letter case that training had."""
+    codes, own = column.as_categories()
+    spelling = {name.casefold(): name for name in known} | {name: name for name in known}
+    return Column(column.role, codes, tuple(spelling.get(n) or spelling.get(n.casefold(), n) for n in own))
+
+
+def _feature_places(table: Table, outline: TableOutline) -> np.ndarray | None:
     """Each column's place in the training matrix, or -1. None leaves the matrix for the encoder to check."""
     if table.matrix_columns is None or outline.matrix_columns in (None, table.matrix_columns):
         return None
@@ -103,8 +126,6 @@ def _label_values(
 
 def class_numbers(column: Column, classes: tuple[str, ...]) -> np.ndarray:
     """Positions in `classes`, in any letter case. NaN is a blank, and any other class is UNKNOWN_CLASS."""
-    codes, own = column.as_categories()
-    spelling = {name.casefold(): name for name in classes} | {name: name for name in classes}
-    own = tuple(spelling.get(name) or spelling.get(name.casefold(), name) for name in own)
+    codes, own = _respelled(column, classes).as_categories()
     numbers = renumber(codes, own, classes)
     return np.where(np.isnan(numbers) & (codes >= 0), UNKNOWN_CLASS, numbers)

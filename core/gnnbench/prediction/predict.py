@@ -57,7 +57,7 @@ def predict(folder: RunFolder, request: Request, progress: Progress = silent) ->
     if request.data is not None and not files:
         new = sources.read_object(trained, request.data)
     elif data:
-        new = sources.read_new(trained, data, progress)
+        new = sources.read_new(trained, data, request.changes.get("data", {}), progress)
     table = _answer(join(trained, new, device, progress), request, progress)
     if request.out is None:
         return table
@@ -110,5 +110,5 @@ def _answer(subject: Subject, request: Request, progress: Progress) -> Predictio
     only = None
     if len(request.only):
         asked = np.array([str(name).encode() for name in dict.fromkeys(request.only)])
-        only = find_rows(asked, subject.experiment.source.nodes, "--only", "node")
+        only = find_rows(subject.experiment.source, "node", asked, 0, "--only")
     return answers.suggestions(subject, request.top or DEFAULT_TOP, only)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gnnbench.config.facts import Level
 from gnnbench.dataset import UNUSED, Dataset, Table
 from gnnbench.errors import InputError
 from gnnbench.examples import PARTS
@@ -43,7 +44,7 @@ def example_rows(subject: Subject) -> Rows:
         return Rows(examples.seeds, split, keys, labels, _named(subject, labels))
     keys = {"id": _own_ids(table)}
     if examples.level == "edge":
-        keys |= _ends(experiment.source.nodes, examples.seeds)
+        keys |= _ends(experiment.source, examples.seeds)
     written = _named(subject, experiment.labels) if examples.usable.any() else {}
     return Rows(examples.seeds, split, keys, experiment.labels, written, _order(table))
 
@@ -56,7 +57,10 @@ def embedded_rows(subject: Subject) -> Rows:
         split = _splits(subject, table.rows)
     else:
         split = np.full(table.rows, UNUSED if subject.parts else NEW, np.int8)
-    seeds = np.arange(table.rows, dtype=np.int32)[:, None]
+    # A head for pairs of graphs is run on the way, and needs two.
+    seeds = np.arange(table.rows, dtype=np.int32)[:, None].repeat(
+        1 + (experiment.examples.owners is not None), 1
+    )
     return Rows(seeds, split, {"id": _own_ids(table)}, np.empty((table.rows, 0)), {}, _order(table))
 
 
@@ -66,35 +70,36 @@ def link_rows(subject: Subject) -> Rows:
     blocks = [pairs for part in subject.parts for pairs in (edges[part.rows], part.negatives.reshape(-1, 2))]
     block = np.repeat(np.arange(len(blocks), dtype=np.int8), [len(pairs) for pairs in blocks])
     seeds, labels = np.concatenate(blocks), (1.0 - block % 2)[:, None]
-    keys = {"id": np.arange(len(seeds)), **_ends(subject.experiment.source.nodes, seeds)}
+    keys = {"id": np.arange(len(seeds)), **_ends(subject.experiment.source, seeds)}
     return Rows(seeds, block // 2, keys, labels, _named(subject, labels))
 
 
 def given_rows(subject: Subject, pairs: Dataset) -> Rows:
     """The edges of `pairs`, whose ids name nodes, or for isomorphism graphs."""
     experiment, kind = subject.experiment, subject.trained.config.task.kind
-    level = "graph" if kind == "isomorphism" else "node"
-    table = experiment.source.table(level)
-    found = find_rows(ids_of(pairs.nodes), table, pairs.name, level)
-    seeds = np.ascontiguousarray(found[pairs.edge_index.T], np.int32)
+    level: Level = "graph" if kind == "isomorphism" else "node"
+    seeds = np.empty((pairs.edges.rows, 2), np.int32)
+    for end, listed in enumerate(pairs.edge_index):
+        named, rows = np.unique(listed, return_inverse=True)
+        seeds[:, end] = find_rows(experiment.source, level, ids_of(pairs.nodes)[named], end, pairs.name)[rows]
     split = np.full(len(seeds), NEW, np.int8)
     if kind == "link" and subject.parts:
         # A pair that the run held out must not be predicted in a graph that has it.
         known = link_rows(subject)
         match = positions(pair_keys(seeds), pair_keys(known.seeds[::-1]))
         split = np.where(match < 0, split, known.split[::-1][match])
-    keys = {"id": _own_ids(pairs.edges), **_ends(table, seeds)}
-    rows = Rows(seeds, split, keys, np.full((len(seeds), 1), np.nan), {}, _order(pairs.edges))
+    keys = {"id": _own_ids(pairs.edges), **_ends(experiment.source, seeds, level)}
+    given = Rows(seeds, split, keys, np.full((len(seeds), 1), np.nan), {}, _order(pairs.edges))
     column = next(iter(pairs.edges.with_role("label").values()), None)
     if column is None or kind == "edge":
-        return rows
+        return given
     labels = class_numbers(column, ("0", "1", "false", "true", "no", "yes", *experiment.target.classes))
     labels = np.where(labels < 0, labels, labels % 2)[:, None]
-    return replace(rows, labels=labels, written={experiment.target.names[0]: column_cells(column)})
+    return replace(given, labels=labels, written={experiment.target.names[0]: column_cells(column)})
 
 
 def suggested_rows(subject: Subject, pairs: np.ndarray) -> Rows:
-    ends = _ends(subject.experiment.source.nodes, pairs)
+    ends = _ends(subject.experiment.source, pairs)
     order = None
     if (origin := subject.experiment.source.nodes.origin) is not None:
         order = np.argsort(origin.view(np.uint32)[pairs[:, 0]], kind="stable")
@@ -102,13 +107,17 @@ def suggested_rows(subject: Subject, pairs: np.ndarray) -> Rows:
     return Rows(pairs, split, {"id": ends["source"], **ends}, np.empty((len(pairs), 0)), {}, order)
 
 
-def find_rows(asked: np.ndarray, table: Table, file: str, level: str) -> np.ndarray:
-    """The rows of `table` with the ids that `file` asks for."""
-    found = positions(asked, ids_of(table))
+def find_rows(dataset: Dataset, level: Level, asked: np.ndarray, end: int, file: str) -> np.ndarray:
+    """The nodes or graphs with these ids, as sources (`end` 0) or as targets (1)."""
+    known, wanted = ids_of(dataset.table(level)), asked
+    if dataset.bipartite:
+        wanted = np.char.add(known[dataset.edge_index[end, 0]].partition(b":")[0] + b":", asked)
+    found = positions(wanted, known)
     if len(unknown := asked[found < 0]):
         listed = ", ".join(f'"{name.decode(errors="replace")}"' for name in unknown[:5])
+        more = f" and {len(unknown) - 5:,} more" if len(unknown) > 5 else ""
         raise InputError(
-            f"{file} names {len(unknown):,} {level}s that the data lacks, such as {listed}. "
+            f"{file} names {level}s that the data lacks: {listed}{more}. "
             f"Remove them, or also give new data that has these {level}s."
         )
     return found
@@ -137,9 +146,11 @@ def _named(subject: Subject, labels: np.ndarray) -> dict[str, Cells]:
     return {name: cells(name, values) for name, values in zip(target.names, labels.T, strict=True)}
 
 
-def _ends(table: Table, pairs: np.ndarray) -> dict[str, Cells]:
-    both = id_cells(table, pairs.T)
-    return {"source": both[0], "target": both[1]}  # type: ignore[index]
+def _ends(dataset: Dataset, pairs: np.ndarray, level: Level = "node") -> dict[str, Cells]:
+    both = id_cells(dataset.table(level), pairs.T)
+    if dataset.bipartite and isinstance(both, Text):  # The column says which kind it is.
+        both = Text(both.codes, [name.partition(":")[2] for name in both.names])
+    return {"source": both[0], "target": both[1]}
 
 
 def _own_ids(table: Table) -> Cells:

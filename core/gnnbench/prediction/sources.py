@@ -7,17 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from gnnbench.config.data import Data
-from gnnbench.config.facts import Level
-from gnnbench.config.settings import Settings, build_config, flatten, merge
-from gnnbench.data.load import load_dataset
+from gnnbench.config.data import SOURCES, Data
+from gnnbench.config.settings import Settings, build_config, flatten, overlay
+from gnnbench.data.load import holds_tables, load_dataset
 from gnnbench.dataset import Dataset, Table
 from gnnbench.errors import InputError
 from gnnbench.prediction.trained import Trained
 from gnnbench.progress import Progress
 
 File = str | PathLike[str]
-_LEVELS: dict[str, Level] = {"edges": "edge", "nodes": "node", "graphs": "graph", "molecules": "graph"}
+_FILE_KEYS = (*SOURCES, "nodes", "features", "graphs", "generator")
 
 
 def as_files(data: object) -> list[Path]:
@@ -31,18 +30,35 @@ def new_data(trained: Trained, files: Sequence[Path], changes: Settings) -> Data
     """The run's `[data]` with other files. `files` replace all of its own, and `changes` only those they name."""
     if stray := [key for key in flatten(changes) if not key.startswith("data.")]:
         raise InputError(f"{stray[0]} is fixed by training. Only data.* keys can change for predicting.")
-    own = trained.config.data.model_dump(mode="json", exclude_defaults=True)
+    own, asked = trained.config.data, changes.get("data", {})
+    settings = own.model_dump(mode="json", exclude_defaults=True)
+    if files or (set(asked) & set(SOURCES)) - set(settings):
+        settings = {key: value for key, value in settings.items() if key not in _FILE_KEYS}
+    settings = overlay(
+        settings, {"directed": trained.outline.directed, "bipartite": trained.outline.bipartite}
+    )
+    settings = overlay(settings, asked)
     if files:
-        paths = {key for key, value in trained.config.data if isinstance(value, Path)}
-        kept = {key: value for key, value in own.items() if key not in {*paths, "name", "generator"}}
-        own = kept | _parts(trained, files)
-    settings = merge({"data": own}, changes)["data"]
-    data = build_config({"data": {"directed": trained.outline.directed} | settings}).data
-    return data.model_copy(update=_pinned_roles(trained, data, changes.get("data", {})))
+        given = {key: Path(asked[key]) for key in _FILE_KEYS if isinstance(asked.get(key), str)}
+        options = {key: value for key, value in settings.items() if key not in _FILE_KEYS}
+        settings |= _parts(trained, files, build_config({"data": options | {"path": files[0]}}).data, given)
+    return build_config({"data": settings}).data
 
 
-def read_new(trained: Trained, data: Data, progress: Progress) -> Dataset:
+def read_new(trained: Trained, data: Data, asked: Settings, progress: Progress) -> Dataset:
+    """`asked` are the user's own changes to `data`, whose roles overrule the run's."""
+    _require_files(data)
+    if holds_tables(data):
+        from gnnbench.prediction.roles import stored_roles
+
+        data = data.model_copy(update=stored_roles(trained, data, asked))
     return load_dataset(data, progress)
+
+
+def _require_files(data: Data) -> None:
+    for key, file in data:
+        if isinstance(file, Path) and not file.exists():
+            raise InputError(f"{file} does not exist. Name the new data's {key} with --set data.{key}=FILE.")
 
 
 def read_object(trained: Trained, source: object) -> Dataset:
@@ -66,7 +82,7 @@ def without_labels(graph: Any) -> Any:
 def read_pairs(pairs: object, progress: Progress) -> Dataset:
     """A table with a column for each end, or an array of [n, 2] ids, as the edges of a dataset."""
     if files := as_files(pairs):
-        return load_dataset(Data(edges=files[0], directed=True), progress)
+        return load_dataset(Data(edges=files[0], directed=True, bipartite=False), progress)
     ends = np.asarray(pairs)
     if ends.ndim != 2 or ends.shape[1] != 2:
         raise InputError(f"pairs must have the shape [n, 2], not {list(ends.shape)}.")
@@ -75,11 +91,12 @@ def read_pairs(pairs: object, progress: Progress) -> Dataset:
     return Dataset("pairs", index, True, Table(len(ids), ids=ids), Table(len(ends)), len(ends))
 
 
-def _parts(trained: Trained, files: Sequence[Path]) -> Settings:
-    if len(files) == 1:
-        return {"path": str(files[0])}
-    raise NotImplementedError
+def _parts(trained: Trained, files: Sequence[Path], options: Data, given: Mapping[str, Path]) -> Settings:
+    """Which file is which. The run's own column names tell it where the names alone would not."""
+    if absent := [file for file in files if not file.exists()]:
+        raise InputError(f"{absent[0]} does not exist.")
+    if len(files) == 1 and not given and (files[0].is_dir() or not holds_tables(options)):
+        return {"path": files[0]}
+    from gnnbench.prediction.roles import parts_of
 
-
-def _pinned_roles(trained: Trained, data: Data, asked: Mapping[str, Any]) -> Settings:
-    return {}
+    return parts_of(trained, files, options, given)

@@ -19,7 +19,7 @@ class Text:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Text":
+    def __getitem__(self, rows: np.ndarray | slice | int) -> "Text":
         return Text(self.codes[rows], self.names)
 
     def as_array(self) -> np.ndarray:

@@ -69,7 +69,6 @@ def _write_table(cells: Mapping[str, Cells], temporary: Path, name: str) -> tupl
 
     options = next(options for suffix, options in _FORMATS.items() if name.lower().endswith(suffix))
     shown = {key: own if "parquet" in options else _inert(own) for key, own in cells.items()}
-    # DuckDB takes names that differ only in letter case for the same, so they are given last, by position.
     arrays = {f"c{i}": np.ascontiguousarray(as_array(own)) for i, own in enumerate(shown.values())}
     selected = ", ".join(
         f'c{i}{"::VARCHAR" * isinstance(own, Text)} AS "{key.replace(chr(34), 2 * chr(34))}"'

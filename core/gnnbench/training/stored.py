@@ -44,6 +44,7 @@ class Outline:
     """How the training data was read, so that new data is read the same way without it."""
 
     directed: bool
+    bipartite: bool
     tables: dict[Level, TableOutline]
 
 
@@ -74,7 +75,10 @@ def save_outline(folder: RunFolder, config: Config, source: Dataset) -> None:
         roles = {name: column.role for name, column in table.columns.items()}
         outline = TableOutline(roles, dict(table.keys), table.matrix_columns, table.ids is not None)
         outlines[level] = asdict(outline)
-    write_json(folder.path / "outline.json", {"directed": source.directed, "tables": outlines})
+    write_json(
+        folder.path / "outline.json",
+        {"directed": source.directed, "bipartite": source.bipartite, "tables": outlines},
+    )
 
 
 def load_outline(folder: RunFolder) -> Outline:
