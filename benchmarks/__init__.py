@@ -1,0 +1,1 @@
+"""Timings of gnnbench. Each module is a command: `python -m benchmarks.speed`."""

@@ -1,0 +1,132 @@
+"""What is timed. Each case is a preset, which both sides train."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Settings = dict[str, dict[str, Any]]
+Measure = Literal["epoch", "evaluation", "sampling", "command"]
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    summary: str
+    settings: Settings
+    epochs: int = 3
+    """The median epoch counts, so the first one, which warms up, does not."""
+    target: float = 2
+    measure: Measure = "epoch"
+    peer: bool = True
+
+    @property
+    def preset(self) -> Settings:
+        every = 1 if self.measure in ("evaluation", "command") else self.epochs
+        fixed = {"epochs": self.epochs, "patience": 0, "eval_every": every, "device": "cpu", "seeds": [0]}
+        return self.settings | {"train": self.settings.get("train", {}) | fixed}
+
+
+def _generated(nodes: int, degree: float, features: int, classes: int, train: float = 0.6) -> Settings:
+    generator = {"nodes": nodes, "degree": degree, "features": features, "classes": classes}
+    return {
+        "data": {"name": "communities", "generator": generator},
+        "split": {"kind": "random", "ratios": [train, (1 - train) / 2, (1 - train) / 2]},
+    }
+
+
+def _model(layer: str, layers: int, hidden: int, dropout: float = 0.5, **more: Any) -> Settings:
+    return {"model": {"layer": layer, "layers": layers, "hidden": hidden, "dropout": dropout, **more}}
+
+
+def _sampler(kind: str, **more: Any) -> Settings:
+    return {"sampler": {"kind": kind, **more}}
+
+
+def _named(name: str) -> Settings:
+    return {"data": {"name": name}}
+
+
+def _graphs(name: str, batch_size: int = 128, **task: Any) -> Settings:
+    split = {"kind": "random", "ratios": [0.8, 0.1, 0.1]}
+    return _named(name) | _sampler("auto", batch_size=batch_size) | {"task": task, "split": split}
+
+
+def _edges(head: str, post_layers: int = 0) -> Settings:
+    file = "edges-2.npz" if head == "dot" else "edges-4.npz"
+    task = {"data": {"path": file}, "task": {"kind": "edge", "head": head}}
+    return task | _FULL | _model("sage", 2, 64, 0.2, post_layers=post_layers)
+
+
+# ogbn-arxiv's size, with 20,400 training nodes.
+_LARGE = _generated(169_343, 13, 128, 40, 20_400 / 169_343)
+_PRODUCTS = _generated(2_449_029, 50.5, 100, 47, 0.08)
+_FULL = _sampler("full")
+_NEIGHBOR = _sampler("neighbor", fanout=[15, 10, 5], batch_size=1024)
+_SAGE = _model("sage", 3, 256)
+_GCN = _model("gcn", 3, 256, norm="batch")
+_GAT = _model("gat", 2, 128, heads=4)
+_GIN = _model("gin", 4, 64, 0, norm="batch")
+_DIFFPOOL = _model("sage", 3, 64, 0, norm="batch")
+_BF16: Settings = {"train": {"precision": "bf16"}}
+
+# fmt: off
+GROUPS: dict[str, tuple[Case, ...]] = {
+    "main": (
+        Case("gcn", "Large, full-batch GCN 3×256, batch norm", _LARGE | _FULL | _GCN, target=5),
+        Case("gat", "Large, full-batch GAT 2×128, 4 heads", _LARGE | _FULL | _GAT, target=6),
+        Case("neighbor", "Large, SAGE 3×256, fanout 15/10/5", _LARGE | _NEIGHBOR | _SAGE, target=3),
+        Case("sampling", "The same, sampling and feature gathering alone", _LARGE | _NEIGHBOR | _SAGE,
+             5, 5, "sampling"),
+        Case("cluster", "Large, SAGE 3×256, 500 clusters, 20 a batch",
+             _LARGE | _sampler("cluster", parts=500, parts_per_batch=20) | _SAGE, target=2.5),
+        Case("restart-walk", "Large, SAGE 2×128, 10/10 most visited of 60 steps",
+             _LARGE | _sampler("restart-walk", fanout=[10, 10]) | _model("sage", 2, 128)),
+        Case("saint", "Large, SAGE 3×256, GraphSAINT, 6,000 walks of 2",
+             _LARGE | _sampler("saint", batch_size=6000, coverage=10) | _SAGE),
+        Case("sgc", "Large, SGC, batch 1024", _LARGE | _sampler("sgc") | _model("mlp", 1, 64), 50),
+        Case("evaluation", "Large, exact evaluation of SAGE 3×256 on half the nodes",
+             _generated(169_343, 13, 128, 40, 0.005) | _NEIGHBOR | _SAGE, measure="evaluation"),
+        Case("cora", "Cora, GCN 2×16", _named("cora") | _FULL | _model("gcn", 2, 16), 300, 4),
+        Case("link", "Cora, link prediction, GCN 2×128, dot head",
+             _named("cora") | {"task": {"kind": "link"}} | _FULL | _model("gcn", 2, 128, 0), 100, 4),
+        Case("edge-concat", "120k labelled edges, SAGE 2×64, concat head", _edges("concat", 2), 9),
+        Case("edge-dot", "The same, dot head", _edges("dot"), 9),
+        Case("edge-bilinear", "The same, 4 bilinear forms", _edges("bilinear"), 9),
+        Case("gin", "NCI1, GIN 4×64, batch norm, batch 128", _graphs("nci1", head="sum") | _GIN, 7),
+        Case("diffpool", "PROTEINS, DiffPool on SAGE 3×64",
+             _graphs("proteins", 64, head="diffpool") | _DIFFPOOL, 7),
+        Case("isomorphism", "PROTEINS, isomorphism, GIN 4×64",
+             _graphs("proteins", 64, kind="isomorphism") | _GIN, 5),
+        Case("command", "Cora, 200 epochs of GCN: the whole command, warm",
+             _named("cora") | _FULL | _model("gcn", 2, 16, input_dropout=0.5)
+             | {"features": {"normalize": "rows"}, "train": {"lr": 0.01, "weight_decay": 5e-4}},
+             200, measure="command"),
+    ),
+    "shapes": (
+        Case("physics", "Physics, full-batch GCN 2×64", _named("physics") | _FULL | _model("gcn", 2, 64), 9),
+        Case("tolokers", "Tolokers, full-batch SAGE 3×128, layer norm",
+             _named("tolokers") | {"split": {"index": 0}} | _FULL | _model("sage", 3, 128, norm="layer"), 9),
+        Case("dd", "DD, DiffPool on SAGE 3×64", _graphs("dd", 32, head="diffpool") | _DIFFPOOL),
+        Case("hiv", "HIV, GINE 4×64, batch 128", _graphs("hiv") | _model("gine", 4, 64, 0, norm="batch")),
+        Case("directed", "50k nodes, directed, GCN 3×128",
+             {"data": {"path": "directed.npz"}} | _FULL | _model("gcn", 3, 128), 5),
+        Case("dense", "4k nodes of degree 1,000, GAT 2×64",
+             _generated(4000, 1000, 64, 8) | _FULL | _model("gat", 2, 64, heads=4)),
+        Case("hub", "50k nodes that all touch one hub, SAGE 2×128, fanout 15/10",
+             {"data": {"path": "hub.npz"}} | _sampler("neighbor", fanout=[15, 10]) | _model("sage", 2, 128)),
+        Case("odd-widths", "50k nodes, 37 features, SAGE 3×101, 13 classes",
+             _generated(50_000, 12, 37, 13) | _FULL | _model("sage", 3, 101), 5),
+    ),
+    "bf16": (
+        Case("gcn-bf16", "Large, the GCN in bf16 against the peer's fp32", _LARGE | _FULL | _GCN | _BF16),
+        Case("neighbor-bf16", "Large, the sampled SAGE likewise", _LARGE | _NEIGHBOR | _SAGE | _BF16),
+    ),
+    "scale": (
+        Case("products-neighbor", "ogbn-products' size, SAGE 3×256, fanout 15/10/5",
+             _PRODUCTS | _NEIGHBOR | _SAGE, 1, peer=False),
+        Case("products-cluster", "The same, 4,000 clusters, 20 a batch",
+             _PRODUCTS | _sampler("cluster", parts=4000, parts_per_batch=20) | _SAGE, 1, peer=False),
+        Case("products-sgc", "The same, SGC", _PRODUCTS | _sampler("sgc") | _model("mlp", 2, 256), 1,
+             peer=False),
+    ),
+}
+# fmt: on
