@@ -24,8 +24,10 @@ from gnnbench.runs.limits import usable_cores
 
 def main() -> int:
     options = _options()
-    # Datasets and compiled kernels stay warm between calls, and these runs stay out of the user's history.
+    # Datasets, bytecode and kernels stay warm between calls, and the runs stay out of the user's history.
     os.environ.setdefault("NUMBA_CACHE_DIR", str(cache_dir() / "numba"))
+    os.environ.setdefault("PYTHONPYCACHEPREFIX", str(cache_dir() / "bench" / "bytecode"))
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     os.environ["GNNBENCH_HOME"] = str(cache_dir() / "bench")
     shutil.rmtree(runs_dir(), ignore_errors=True)
     groups: dict[str, list[Row]] = {}

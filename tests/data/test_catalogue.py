@@ -3,6 +3,7 @@
 import json
 import pickle
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -137,3 +138,8 @@ def test_each_name_finds_its_own_entry():
 def test_every_shared_dataset_is_named_by_its_folder(real_data):
     for raw in real_data.glob("**/raw"):
         assert catalogue.locate(catalogue.find(raw.parent.name)) == raw.parent
+
+
+def test_the_manual_lists_every_name():
+    manual = (Path(__file__).parents[2] / "docs/datasets.md").read_text()
+    assert [e.name for e in catalogue.CATALOGUE if f"`{e.name.removeprefix('ogbg-mol')}`" not in manual] == []

@@ -57,6 +57,7 @@ def test_a_tu_folder_is_gathered_by_graph_with_its_attributes(tmp_path):
     assert dataset.graph_ptr.tolist() == [0, 2, 4]
     assert (dataset.directed, dataset.edge_index.tolist()) == (False, [[0, 2], [1, 3]])
     assert dataset.nodes.matrix.argmax(1).tolist() == [0, 2, 1, 0]
+    assert dataset.nodes.matrix_columns == ("label0=5", "label0=6", "label0=7")
     assert dataset.nodes.columns["attribute0"].values.tolist() == [0.1, 0.3, 0.2, 0.4]
     assert dataset.graphs.columns["y"].categories == ("-1", "1")
     assert "left out" in dataset.notes[0]

@@ -63,6 +63,14 @@ def test_folding_keeps_as_many_edges_as_the_busier_direction_has(rows):
     assert kept == {(min(a, b), max(a, b), w): max(n, counts[b, a, w]) for (a, b, w), n in counts.items()}
 
 
+def test_times_make_a_time_split_possible(load):
+    assert load(edge_time=np.array([5, 5, 9, 9])).edges.with_role("time")["edge_time"].values.tolist() == [
+        5,
+        9,
+    ]
+    assert load(node_time=np.arange(3)).facts.timed
+
+
 def test_huge_ids_are_mapped_in_and_kept(load):
     dataset = load(edge_index=np.array([[7, 2**62 + 1], [2**62, 7]]))
     assert dataset.nodes.ids[dataset.edge_index].astype(np.int64).tolist() == [[7, 2**62 + 1], [2**62, 7]]

@@ -10,11 +10,22 @@ import numpy as np
 from scipy import sparse
 
 from gnnbench.data.validate import MAX_NODES
-from gnnbench.dataset import TEST, TRAIN, UNUSED, VAL, Column, Dataset, Matrix, Table
+from gnnbench.dataset import TEST, TRAIN, UNUSED, VAL, Column, Dataset, Matrix, Role, Table
 from gnnbench.errors import InputError
 
 MASKS = ("train_mask", "val_mask", "test_mask")
-ARRAY_NAMES = ("edge_index", "x", "y", *MASKS, "edge_attr", "edge_weight", "edge_label", "num_nodes")
+ARRAY_NAMES = (
+    "edge_index",
+    "x",
+    "y",
+    *MASKS,
+    "edge_attr",
+    "edge_weight",
+    "edge_label",
+    "node_time",
+    "edge_time",
+    "num_nodes",
+)
 _SPARSE_WIDTH, _SPARSE_SHARE = 128, 0.11
 _MAX_CLASSES = 100_000
 _LONE_NODES = 1_000_000
@@ -29,7 +40,7 @@ def graph_dataset(name: str, arrays: Mapping[str, Any]) -> Dataset:
     nodes = Table(
         rows,
         None if x is None else feature_matrix("x", x, rows),
-        {} if y is None else label_columns("y", y, rows),
+        ({} if y is None else label_columns("y", y, rows)) | _column(arrays, "node_time", "time", rows),
         ids,
     )
     splits, notes = _splits_of_masks(arrays, rows)
@@ -69,7 +80,7 @@ def feature_matrix(name: str, x: Matrix, rows: int) -> Matrix | None:
     with np.errstate(over="ignore"):  # What float32 cannot hold becomes infinite, and `validate` says where.
         x = x.astype(np.float32, copy=False)
     budget = _SPARSE_SHARE * rows * width
-    if width < _SPARSE_WIDTH or (x.nnz if sparse.issparse(x) else np.count_nonzero(x)) > budget:
+    if width < _SPARSE_WIDTH or (np.count_nonzero(x) if isinstance(x, np.ndarray) else x.nnz) > budget:
         return np.ascontiguousarray(x) if isinstance(x, np.ndarray) else x.toarray()
     csr = sparse.csr_array(x)
     csr.sum_duplicates()
@@ -141,12 +152,17 @@ def _count_nodes(edge_index: np.ndarray, arrays: Mapping[str, Any]) -> int:
 
 def _edge_table(arrays: Mapping[str, Any], rows: int) -> Table:
     columns = label_columns("edge_label", arrays["edge_label"], rows) if "edge_label" in arrays else {}
-    if (weight := arrays.get("edge_weight")) is not None:
-        _require_numbers("edge_weight", weight)
-        _require_rows("edge_weight", weight, rows)
-        columns["edge_weight"] = Column("weight", weight.astype(np.float64).reshape(-1))
+    columns |= _column(arrays, "edge_weight", "weight", rows) | _column(arrays, "edge_time", "time", rows)
     features = arrays.get("edge_attr")
     return Table(rows, None if features is None else feature_matrix("edge_attr", features, rows), columns)
+
+
+def _column(arrays: Mapping[str, Any], name: str, role: Role, rows: int) -> dict[str, Column]:
+    if name not in arrays:
+        return {}
+    _require_numbers(name, arrays[name])
+    _require_rows(name, arrays[name], rows)
+    return {name: Column(role, arrays[name].astype(np.float64).reshape(-1))}
 
 
 def _classes(name: str, values: np.ndarray, known: np.ndarray) -> Column:

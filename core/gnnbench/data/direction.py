@@ -87,13 +87,12 @@ def _unmatched(keys: np.ndarray, partners: np.ndarray) -> np.ndarray:
 
 
 def _take(table: Table, keep: np.ndarray) -> Table:
-    return Table(
-        int(np.count_nonzero(keep)),
-        None if table.matrix is None else table.matrix[keep],
-        {name: replace(column, values=column.values[keep]) for name, column in table.columns.items()},
-        None if table.ids is None else table.ids[keep],
-        None if table.splits is None else table.splits[:, keep],
-        table.matrix_columns,
-        None if table.origin is None else table.origin[keep],
-        table.keys,
+    return replace(
+        table,
+        rows=int(np.count_nonzero(keep)),
+        matrix=None if table.matrix is None else table.matrix[keep],
+        columns={name: replace(column, values=column.values[keep]) for name, column in table.columns.items()},
+        ids=None if table.ids is None else table.ids[keep],
+        splits=None if table.splits is None else table.splits[:, keep],
+        origin=None if table.origin is None else table.origin[keep],
     )

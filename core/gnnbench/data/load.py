@@ -89,6 +89,10 @@ def _load_saved(folder: Path, files: Sequence[Path]) -> Dataset:
     return replace(dataset, fingerprint=(_cache_folder(folder, files, check) / "fingerprint").read_text())
 
 
+def holds_arrays(path: Path) -> bool:
+    return _array_reader(path, silent) is not None
+
+
 def _array_reader(path: Path, progress: Progress) -> Callable[[], Dataset] | None:
     """The reader of a path that holds neither tables nor a graph format."""
 

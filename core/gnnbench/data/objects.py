@@ -13,16 +13,20 @@ from torch_geometric.data import Dataset as PygDataset
 
 from gnnbench.data.arrays import ARRAY_NAMES, MASKS, graph_dataset, label_columns
 from gnnbench.data.direction import orient
+from gnnbench.data.files.read import from_networkx
 from gnnbench.data.store import with_fingerprint
 from gnnbench.data.validate import validate
 from gnnbench.dataset import Dataset, Table
 from gnnbench.errors import InputError
 
 
-def from_object(source: object, directed: bool | None = None) -> Dataset:
-    """A validated dataset of a PyG `Data`, `Batch`, dataset or list of `Data`, or of a networkx graph."""
+def from_object(source: object, directed: bool | None = None, labels: Sequence[str] = ()) -> Dataset:
+    """A validated dataset of a PyG `Data`, `Batch`, dataset or list of `Data`, or of a networkx graph.
+
+    `labels` names the attributes of a networkx graph that are to be predicted.
+    """
     if isinstance(source, nx.Graph):
-        return with_fingerprint(validate(_from_networkx(source, directed)))
+        return with_fingerprint(validate(from_networkx(source, directed, labels)))
     if isinstance(source, Batch):
         graphs = source.to_data_list()
     else:
@@ -33,10 +37,6 @@ def from_object(source: object, directed: bool | None = None) -> Dataset:
     arrays = [_arrays_of(graph) for graph in graphs]
     dataset = graph_dataset(name, arrays[0]) if len(arrays) == 1 else _joined(name, arrays)
     return with_fingerprint(orient(validate(dataset), directed))
-
-
-def _from_networkx(graph: nx.Graph, directed: bool | None) -> Dataset:
-    raise NotImplementedError
 
 
 def _arrays_of(graph: object) -> dict[str, Any]:

@@ -60,7 +60,7 @@ def _split_folder(folder: Path, entry: Entry | None) -> Path | None:
 
 def _table(raw: Path, level: str, rows: int, entry: Entry | None) -> Table:
     matrix: Matrix | None = None
-    columns = {}
+    columns: dict[str, Column] = {}
     if (file := raw / f"{level}-feat.csv.gz").exists():
         values = read_rows(file, np.float32, rows)
         layout = ATOM_LAYOUT if level == "node" else BOND_LAYOUT
@@ -114,7 +114,7 @@ def _links(name: str, nodes: Table, split: Path) -> Dataset:
             elif "edge_neg" in part and key != "train":
                 negatives[key] = edge_array(part["edge_neg"].T).T
     edge_index = edge_array(np.concatenate(ends, 1))
-    columns = {}
+    columns: dict[str, Column] = {}
     if all("weight" in part for part in parts):
         columns["weight"] = Column("weight", np.concatenate([p["weight"] for p in parts]).astype(np.float64))
     if all("year" in part for part in parts):

@@ -15,8 +15,8 @@ from gnnbench.errors import InputError
 from gnnbench.paths import replacing
 
 MANIFEST = "dataset.json"
-FORMAT = 1
-_PLAIN = ("name", "directed", "listed_edges", "metric", "hits_k")
+FORMAT = 2
+_PLAIN = ("name", "directed", "listed_edges", "metric", "hits_k", "bipartite")
 _TABLES = ("nodes", "edges", "graphs")
 
 
@@ -49,7 +49,7 @@ def open_dataset(folder: Path) -> Dataset:
             raise ValueError(f"its format is {manifest['format']}, not {FORMAT}")
         arrays = {name: map_array(folder / f"{Path(name).name}.npy") for name in manifest["arrays"]}
         tables: dict[str, Any] = {
-            key: _table(key, manifest[key], arrays, manifest.get("keys", {}))
+            key: _table(key, manifest[key], arrays, manifest["keys"][key])
             for key in _TABLES
             if key in manifest
         }
@@ -58,7 +58,6 @@ def open_dataset(folder: Path) -> Dataset:
             graph_ptr=arrays.get("graph_ptr"),
             negatives={part: arrays[f"negatives.{part}"] for part in manifest["negatives"]},
             notes=tuple(manifest["notes"]),
-            bipartite=manifest.get("bipartite", False),
             **{key: manifest[key] for key in (*_PLAIN, "fingerprint")},
             **tables,
         )
@@ -71,8 +70,7 @@ def open_dataset(folder: Path) -> Dataset:
 def _flatten(dataset: Dataset) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     manifest = {key: getattr(dataset, key) for key in (*_PLAIN, "notes")}
     manifest["listed_edges"] = int(dataset.listed_edges)
-    manifest |= {"bipartite": True} if dataset.bipartite else {}
-    manifest["keys"] = {key: table.keys for key in _TABLES if (table := getattr(dataset, key))}
+    manifest["keys"] = {key: own.keys for key in _TABLES if (own := getattr(dataset, key))}
     arrays: dict[str, Any] = {"edge_index": dataset.edge_index, "graph_ptr": dataset.graph_ptr}
     arrays |= {f"negatives.{part}": pairs for part, pairs in dataset.negatives.items()}
     for key in _TABLES:
@@ -97,7 +95,7 @@ def _flatten(dataset: Dataset) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     return manifest | {"format": FORMAT, "negatives": list(dataset.negatives), "arrays": list(arrays)}, arrays
 
 
-def _table(key: str, manifest: dict[str, Any], arrays: dict[str, np.ndarray], keys: dict[str, Any]) -> Table:
+def _table(key: str, manifest: dict[str, Any], arrays: dict[str, np.ndarray], keys: dict[str, str]) -> Table:
     matrix: Matrix | None = arrays.get(f"{key}.matrix")
     if f"{key}.indptr" in arrays:
         from scipy.sparse import csr_array
@@ -108,7 +106,7 @@ def _table(key: str, manifest: dict[str, Any], arrays: dict[str, np.ndarray], ke
         name: Column(role, arrays[f"{key}.{i}"], None if categories is None else tuple(categories))
         for i, (name, role, categories) in enumerate(manifest["columns"])
     }
-    names = manifest.get("matrix_columns")
+    names = manifest["matrix_columns"]
     return Table(
         manifest["rows"],
         matrix,
@@ -117,5 +115,5 @@ def _table(key: str, manifest: dict[str, Any], arrays: dict[str, np.ndarray], ke
         arrays.get(f"{key}.splits"),
         matrix_columns=None if names is None else tuple(names),
         origin=arrays.get(f"{key}.origin"),
-        keys=keys.get(key, {}),
+        keys=keys,
     )

@@ -27,15 +27,14 @@ def read_tu(folder: Path, *, attributes: bool) -> Dataset:
         return edge_file.with_name(f"{name}_{part}.txt")
 
     def table(level: str, rows: int, order: np.ndarray) -> Table:
-        matrix, columns = None, {}
-        if (file := file_of(f"{level}_labels")).exists():
-            matrix = feature_matrix(
-                file.name, _one_hot(file, read_rows(file, np.int64, rows))[order], len(order)
-            )
+        matrix, names, columns = None, None, {}
+        if len(order) and (file := file_of(f"{level}_labels")).exists():
+            coded, names = _one_hot(file, read_rows(file, np.int64, rows))
+            matrix = feature_matrix(file.name, coded[order], len(order))
         if attributes and (file := file_of(f"{level}_attributes")).exists():
             values = read_rows(file, np.float64, rows)[order]
             columns = {f"attribute{i}": Column("number", column) for i, column in enumerate(values.T)}
-        return Table(len(order), matrix, columns)
+        return Table(len(order), matrix, columns, matrix_columns=names)
 
     indicator = file_of("graph_indicator")
     owner = read_numbers(indicator, np.int64)[:, 0] - 1
@@ -80,14 +79,16 @@ def _labels(classes: Path, targets: Path, graphs: int) -> dict[str, Column]:
     return label_columns("y", read_rows(targets, np.float64, graphs), graphs) if targets.exists() else {}
 
 
-def _one_hot(file: Path, labels: np.ndarray) -> sparse.csr_array:
-    """One block of columns for each column of labels, from its least value to its greatest."""
-    if not labels.size:
-        return sparse.csr_array((len(labels), 0))
-    labels = labels - labels.min(0)
-    widths = labels.max(0) + 1
-    if labels.min() < 0 or labels.max() >= _MAX_LABEL_SPAN:
+def _one_hot(file: Path, labels: np.ndarray) -> tuple[sparse.csr_array, tuple[str, ...]]:
+    """For each column of labels, one column for each value from its least to its greatest, and their names."""
+    least, most = labels.min(0), labels.max(0)
+    spans = [range(low, high + 1) for low, high in zip(least.tolist(), most.tolist(), strict=True)]
+    if any(span.stop - span.start > _MAX_LABEL_SPAN for span in spans):
         raise InputError(f"The labels in {file} span over {_MAX_LABEL_SPAN:,} values. Number them 0, 1, 2…")
-    columns = (labels + np.cumsum(widths) - widths).reshape(-1)
+    names = tuple(f"label{i}={value}" for i, span in enumerate(spans) for value in span)
+    widths = most - least + 1
+    columns = (labels - least + np.cumsum(widths) - widths).reshape(-1)
     starts = np.arange(0, labels.size + 1, labels.shape[1])
-    return sparse.csr_array((np.ones(labels.size, np.float32), columns, starts), (len(labels), widths.sum()))
+    return sparse.csr_array(
+        (np.ones(labels.size, np.float32), columns, starts), (len(labels), len(names))
+    ), names
