@@ -141,8 +141,17 @@ def build_config(settings: Mapping[str, Any]) -> Config:
     """Validate settings, and check that they go together as far as is known without loading the data."""
     settings = tidy(settings, Path.cwd())
     for section in SECTIONS:
-        if (kind := default_kind(section)) and isinstance(settings.get(section), dict):
-            settings[section].setdefault("kind", kind)
+        if default_kind(section) and isinstance(given := settings.get(section), dict):
+            given.setdefault("kind", default_kind(section))
+            if (
+                section == "task" and given["kind"] == "auto"
+            ):  # A key such as `clusters` says which task is meant.
+                fitting = (
+                    kind
+                    for kind, task in kind_classes(section).items()
+                    if given.keys() <= {*task.model_fields}
+                )
+                given["kind"] = next(fitting, "auto")
     try:
         config = Config.model_validate(settings)
     except ValidationError as error:

@@ -108,7 +108,9 @@ class Assembly:
         config, train, view = self.config, self.parts[0], self.training_scene.view
         seeds = self.experiment.examples.seeds[train.rows]
         whole_layers = 0
-        if config.model.norm == "batch" and self.layers:
+        if self.layers and not self.network.encoder.layers[0].is_local:
+            whole_layers = self.layers  # Such a layer reads further than one hop.
+        elif config.model.norm == "batch" and self.layers:
             # A folded last layer has no norm after it, though GIN has one inside.
             folds = config.task.kind == "node" and not config.model.post_layers
             whole_layers = self.layers - (folds and config.model.layer not in ("gin", "gine"))

@@ -60,7 +60,9 @@ def save_tensors(file: Path, tensors: Mapping[str, Tensor], metadata: dict[str, 
     # The weights are views of the optimiser's one array, which safetensors takes for aliases unless copied.
     copies = {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
     with replacing(file) as temporary:
-        temporary.write_bytes(save(copies, metadata))
+        contents = save(copies, metadata)  # Not save_file, whose errors hide a full disk's errno.
+        del copies
+        temporary.write_bytes(contents)
 
 
 def load_tensors(file: Path) -> tuple[Tensors, dict[str, str]]:

@@ -65,7 +65,7 @@ def load_resolved(folder: RunFolder) -> Resolved | None:
 
 def save_outline(folder: RunFolder, config: Config, source: Dataset) -> None:
     """Also the ids by which new data is matched: the labelled rows', and those of nodes with a learned vector."""
-    tables = {level: source.table(level) for level in ("node", "edge", "graph")}  # type: ignore[arg-type]
+    tables = {level: source.table(level) for level in ("node", "edge", "graph")}
     outlines = {}
     for level, table in tables.items():
         matched = level == config.task.kind or (level == "node" and config.features.embedding > 0)
