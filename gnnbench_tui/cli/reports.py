@@ -18,7 +18,8 @@ _MOST_CLASSES = 12
 
 def inspection_view(found: Inspection) -> RenderableType:
     graphs = f"{found.graphs:,} graphs, " if found.graphs > 1 else ""
-    edges = f"{found.edges:,} {'directed' if found.directed else 'undirected'} edges"
+    edges = f"{found.edges_once:,} {'directed' if found.directed else 'undirected'} edges"
+    edges += f" (listed as {found.edges:,})" if found.edges != found.edges_once else ""
     density = "" if found.feature_density is None else f", {_share(found.feature_density)} not zero"
     facts = [
         ("size", f"{graphs}{found.nodes:,} nodes, {edges}, {found.self_loops:,} self loops"),
@@ -151,17 +152,6 @@ def plan_view(estimates: Sequence[Estimate], wide: bool) -> RenderableType:
         chosen = "".join(f"\n  --set {shlex.quote(override)}" for override in best.overrides)
         verdict = Text.assemble((f"Recommended: {best.sampler}. ", f"bold {ACCENT}"), best.reason, chosen)
     return Group(*tables, "", Text(key, style="dim"), *lines, "", verdict)
-
-
-def estimate_line(estimate: Estimate) -> str:
-    memory = f"{size(estimate.peak_memory_bytes)} of {size(estimate.available_bytes)}"
-    if estimate.batch is None:
-        return f"{estimate.sampler}: {memory}. {estimate.reason}"
-    return (
-        f"{estimate.sampler}: {memory}{'' if estimate.fits else ', which does not fit'}, "
-        f"{duration(estimate.seconds_per_epoch)} an epoch, {count(estimate.batch.nodes)} nodes and "
-        f"{count(estimate.batch.messages)} messages a batch"
-    )
 
 
 def gradients_view(qualities: Sequence[GradientQuality]) -> RenderableType:

@@ -35,7 +35,8 @@ def inspect(assembly: Assembly) -> Inspection:
         task=experiment.config.task.kind,
         directed=dataset.directed,
         nodes=nodes,
-        edges=len(source),
+        edges=dataset.listed_edges,
+        edges_once=len(source),
         graphs=len(dataset.node_ranges) - 1,
         self_loops=np.count_nonzero(source == target),
         isolated_nodes=np.count_nonzero(degree == 0),
@@ -103,7 +104,8 @@ def _cut_edges(dataset: Dataset, part: Part) -> int:
         return 0
     inside = np.zeros(dataset.nodes.rows, bool)
     inside[part.scope.nodes] = True
-    return int(np.count_nonzero(inside[dataset.edge_index[0]] != inside[dataset.edge_index[1]]))
+    cut = np.count_nonzero(inside[dataset.edge_index[0]] != inside[dataset.edge_index[1]])
+    return int(cut) * dataset.listed_edges // max(dataset.edges.rows, 1)
 
 
 def _homophily(experiment: Experiment) -> Homophily | None:

@@ -51,13 +51,15 @@ class PartReport(Record):
 
 
 class Inspection(Record):
-    """An undirected edge counts once. A degree counts edges in and out."""
+    """Edges are counted as the source lists them, and PyG lists an undirected one both ways."""
 
     name: str
     task: str
     directed: bool
     nodes: int
     edges: int
+    edges_once: int
+    """With an undirected edge as one. A node's degree is how many ends of these it has."""
     graphs: int
     self_loops: int
     isolated_nodes: int

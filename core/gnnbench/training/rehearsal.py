@@ -6,6 +6,7 @@ Cost is linear in a batch's size, so two sizes give the real one's. Nothing here
 import math
 import statistics
 from collections.abc import Callable, Sequence
+from contextvars import copy_context
 from dataclasses import dataclass
 from functools import cached_property
 from time import perf_counter
@@ -15,6 +16,7 @@ import torch
 
 from gnnbench.examples import Part
 from gnnbench.graph import Batch
+from gnnbench.kernels.device import CHUNK
 from gnnbench.training.allocations import Usage, counting
 from gnnbench.training.assembly import Assembly
 from gnnbench.training.bounds import WEIGHT_COPIES, step_ceiling
@@ -187,6 +189,7 @@ def rehearse_scoring(assembly: Assembly, free: int) -> Scoring:
 
     def measure(by: int) -> list[Usage]:
         miniature = Miniature(assembly, by)
+        CHUNK.set(max(CHUNK.get() // by, 1))
         Evaluator(miniature, shrunken(miniature, val)).predict()
         score_test(miniature)
         with counting(assembly.device) as staging:
@@ -199,7 +202,7 @@ def rehearse_scoring(assembly: Assembly, free: int) -> Scoring:
 
     graph, seeds = assembly.scene(test.scope).view.graph, len(test.rows) + test.negatives.size // 2
     by = 1 if assembly.whole_graphs else _factor(assembly, free, graph.num_nodes, len(graph.indices), seeds)
-    return Scoring(*_full_usage(by, measure))
+    return Scoring(*_full_usage(by, lambda by: copy_context().run(measure, by)))
 
 
 def _size(batch: Batch) -> int:

@@ -1,0 +1,84 @@
+"""What `plan` predicts, beside what runs then measure: python -m benchmarks.estimates [CASE[:SAMPLER,…]…]"""
+
+import argparse
+import json
+import subprocess
+import sys
+from time import perf_counter
+from typing import Any
+
+MEMORY_TOLERANCE, TIME_TOLERANCE = 0.15, 0.30
+
+
+def _generated(nodes: int) -> str:
+    """A graph of ogbn-arxiv's proportions."""
+    sizes = {"nodes": nodes, "degree": 13, "features": 128, "classes": 40}
+    keys = " ".join(f"data.generator.{name}={value}" for name, value in sizes.items())
+    return f"data.name=communities {keys} split.ratios=[0.12,0.18,0.7]"
+
+
+# Each case's settings, and the epochs whose median is compared.
+CASES = {
+    "cora": ("data.name=cora model.layer=gcn model.hidden=16", 100),
+    "cora-link": ("data.name=cora task.kind=link model.layer=gcn", 30),
+    "photo": ("data.name=photo model.layer=gat model.heads=4 model.hidden=128", 9),
+    "tolokers": ("data.name=tolokers model.layer=gcn model.hidden=256 model.norm=layer", 5),
+    "physics": ("data.name=physics model.layer=sage model.hidden=128", 3),
+    "nci1": ("data.name=nci1", 5),
+    "large": (f"{_generated(169_343)} model.layer=sage model.layers=3 model.hidden=256", 3),
+    "large-gcn": (f"{_generated(169_343)} model.layer=gcn model.hidden=128 model.norm=batch", 3),
+    "large-gat": (f"{_generated(169_343)} model.layer=gat model.heads=4 model.hidden=128", 3),
+    "huge": (f"{_generated(1_693_430)} model.layer=sage model.hidden=128", 2),
+}
+
+
+def _gnnbench(command: list[str], overrides: list[str]) -> Any:
+    settings = [word for override in overrides for word in ("--set", override)]
+    arguments = [sys.executable, "-m", "gnnbench_tui", *command, *settings, "--json"]
+    done = subprocess.run(arguments, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return json.loads(done.stdout)
+
+
+def compare(name: str, samplers: list[str]) -> list[tuple[float, float]]:
+    """Prints a row for each strategy, and returns its errors in memory and in time."""
+    text, epochs = CASES[name]
+    overrides, began = text.split(), perf_counter()
+    estimates = _gnnbench(["plan"], overrides)
+    print(f"{name}: planned in {perf_counter() - began:.1f} s")
+    errors = []
+    for estimate in estimates:
+        if not estimate["fits"] or (samplers and estimate["sampler"] not in samplers):
+            continue
+        run = _gnnbench(
+            [], [*overrides, *estimate["overrides"], f"train.epochs={epochs}", "train.patience=0"]
+        )
+        (memory, peak), (seconds, epoch) = (
+            (estimate[key], run[key]) for key in ("peak_memory_bytes", "seconds_per_epoch")
+        )
+        errors.append((memory / peak - 1, seconds / epoch - 1))
+        print(
+            f"  {estimate['sampler']:13}{memory / 2**20:7,.0f} for {peak / 2**20:6,.0f} MiB {errors[-1][0]:+5.0%}"
+            f"{seconds * 1000:12,.1f} for {epoch * 1000:9,.1f} ms {errors[-1][1]:+5.0%}",
+            flush=True,
+        )
+    return errors
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, epilog=f"Cases: {', '.join(CASES)}.")
+    parser.add_argument("cases", nargs="*", default=[name for name in CASES if name != "huge"])
+    errors = []
+    for case in parser.parse_args().cases:
+        name, _, samplers = case.partition(":")
+        if name not in CASES:
+            parser.error(f'there is no case "{name}"')
+        errors += compare(name, samplers.split(",") if samplers else [])
+    for what, column, tolerance in (("Memory", 0, MEMORY_TOLERANCE), ("Time", 1, TIME_TOLERANCE)):
+        within = sum(abs(error[column]) <= tolerance for error in errors)
+        print(f"{what} within {tolerance:.0%}: {within} of {len(errors)}")
+
+
+if __name__ == "__main__":
+    main()
