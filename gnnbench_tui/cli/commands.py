@@ -8,7 +8,7 @@ import typer
 
 from gnnbench.errors import InputError, RunError
 from gnnbench.runs.processes import Child
-from gnnbench_tui.cli import compare, doctor, inspect, plan, predict, presets, runs, sweep, train
+from gnnbench_tui.cli import compare, doctor, inspect, new, plan, predict, presets, runs, sweep, train
 from gnnbench_tui.cli.output import say
 
 app = typer.Typer(pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]})
@@ -20,6 +20,7 @@ app.command("stop")(runs.stop)
 app.command("pause")(runs.pause)
 app.command("resume")(runs.resume)
 app.command("rm")(runs.rm)
+app.command("new")(new.new)
 app.command("inspect")(inspect.inspect)
 app.command("plan")(plan.plan)
 app.command("predict")(predict.predict)
