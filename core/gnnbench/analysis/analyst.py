@@ -10,7 +10,8 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import IO, Any
 
-from gnnbench.analysis.reports import Estimate, GradientQuality, Inspection
+from gnnbench.analysis.reports import DataFacts, Estimate, GradientQuality, Inspection
+from gnnbench.config.facts import Facts
 from gnnbench.config.schema import Config
 from gnnbench.errors import InputError, RunError, Stopped
 from gnnbench.progress import Progress, silent
@@ -28,6 +29,10 @@ class Analyst:
         self._subject: object = None
         self._request = 0
         self._replies: SimpleQueue[_Reply] = SimpleQueue()
+
+    def facts(self, config: Config, progress: Progress = silent) -> Facts:
+        """Of files, which have to be read before their defaults and conflicts are known."""
+        return self._ask("facts", config, progress, DataFacts.model_validate)[0].facts
 
     def inspect(self, config: Config, progress: Progress = silent) -> Inspection:
         return self._ask("inspect", config, progress, Inspection.model_validate)[0]

@@ -2,7 +2,12 @@
 
 from typing import Any
 
+from gnnbench.config.facts import Facts
 from gnnbench.runs.events import Record
+
+
+class DataFacts(Record):
+    facts: Facts
 
 
 class DegreeBin(Record):

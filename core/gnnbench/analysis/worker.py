@@ -17,6 +17,7 @@ import torch
 
 from gnnbench.analysis.gradients import compare_gradients, gradient_quality
 from gnnbench.analysis.plan import Planner
+from gnnbench.analysis.reports import DataFacts
 from gnnbench.config.conflicts import check
 from gnnbench.config.schema import Config
 from gnnbench.errors import InputError, Stopped
@@ -59,6 +60,8 @@ class Worker:
                 self._reply("failed", f"The analysis met an unexpected {type(error).__name__}: {cause}")
 
     def _answer(self, job: str, asked: Config) -> Sequence[Record]:
+        if job == "facts":
+            return [DataFacts(facts=facts_for(asked, load_source(asked, self._progress)))]
         planner = self._planner_for(asked, torch.device("cpu") if job == "inspect" else _device(asked))
         match job:
             case "inspect":
