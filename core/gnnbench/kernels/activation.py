@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from gnnbench.kernels.affine import Fixed, Rows
+from gnnbench.kernels.buffers import empty
 from gnnbench.kernels.dense import column_sums
 from gnnbench.kernels.device import compiled
 from gnnbench.kernels.lanes import (
@@ -70,7 +71,7 @@ def dropout(x: Rows, rate: float, key: int) -> Rows:
 
 def thinned(values: Tensor, rate: float, key: int) -> Tensor:
     """Dropout in the compiled form, outside autograd."""
-    out = torch.empty_like(values)
+    out = empty(values.numel(), 1).view_as(values)
     _thin(values.numel(), pieces(values.numel()), values, out, rate, key)
     return out
 
@@ -116,7 +117,7 @@ class _Activate(torch.autograd.Function):
         norm, code = plan[:2]
         # ReLU's output shows where its input was positive, so it can take the input's place.
         in_place = norm is None and code == _RELU
-        out, *statistics = _forward(z, z if in_place else torch.empty_like(z), weight, bias, *plan)
+        out, *statistics = _forward(z, z if in_place else empty(*z.shape), weight, bias, *plan)
         if in_place:
             ctx.mark_dirty(z)
         ctx.save_for_backward(z, weight, bias)
@@ -129,7 +130,7 @@ class _Activate(torch.autograd.Function):
         by_column, by_row, measured, settings = ctx.plan
         rows, width = z.shape
         parts = pieces(rows * max(width, LANES), 64)
-        out, sums = torch.empty_like(z), None if weight is None else torch.zeros(parts, 2 * width)
+        out, sums = empty(*z.shape), None if weight is None else torch.zeros(parts, 2 * width)
         _gradient(
             rows, parts, grad.contiguous(), z, out, width, by_column, by_row, weight, bias, sums, *settings
         )

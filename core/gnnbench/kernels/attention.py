@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from gnnbench.kernels.activation import thinned
+from gnnbench.kernels.buffers import empty
 from gnnbench.kernels.dense import column_sums, product
 from gnnbench.kernels.edges import EdgeList, joined
 from gnnbench.kernels.lanes import LANES, exp, given, if_less, load, prefetch, store, total, zeros
@@ -32,7 +33,7 @@ def attend(
         return _attend_listed(h, edges, att_src, att_dst, bias, rate)
     if torch.is_grad_enabled():
         return _Attend.apply(h, att_src, att_dst, bias, edges, rate, key)
-    scores, out = product(h, _readers(att_src, att_dst).T), torch.zeros(len(edges), h.shape[1]).add_(bias)
+    scores, out = product(h, _readers(att_src, att_dst).T), empty(len(edges), h.shape[1]).copy_(bias)
     for rows, messages in edges.chunks(att_src.shape[1]):
         matrix = edges.matrix
         weight = None if matrix.weight is None else matrix.weight[messages]
@@ -80,7 +81,7 @@ def _readers(att_src: Tensor, att_dst: Tensor) -> Tensor:
 def _shares(matrix: Sparse, scores: Tensor) -> Tensor:
     """[messages, heads]: the softmax over each destination's messages."""
     heads = scores.shape[1] // 2
-    shares = torch.empty(matrix.entries, heads)
+    shares = empty(matrix.entries, heads)
     parts = pieces(4 * len(shares) * max(heads, LANES))
     _softmax(
         len(matrix), parts, matrix.indptr, matrix.indices, matrix.weight, matrix.first, scores, shares, heads
@@ -112,7 +113,7 @@ class _Attend(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
         h, readers, scores, shares, kept = ctx.saved_tensors
         matrix, heads, width, grad = ctx.edges.matrix, shares.shape[1], h.shape[1], grad.contiguous()
-        by_message, by_node = torch.empty_like(shares), torch.zeros_like(scores)
+        by_message, by_node = empty(*shares.shape), empty(*scores.shape).zero_()
         _score_gradient(
             len(matrix), pieces(len(shares) * max(width, LANES * heads)), matrix.indptr, matrix.indices,
             len(shares), grad, h, scores, shares, kept, by_message, by_node, width, heads,

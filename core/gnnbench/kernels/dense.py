@@ -7,6 +7,7 @@ narrow matrices of a GNN. MKL reaches half of that on AMD, and oneDNN compiles a
 import torch
 from torch import Tensor
 
+from gnnbench.kernels.buffers import empty
 from gnnbench.kernels.device import compiled
 from gnnbench.kernels.lanes import (
     AVX512,
@@ -20,7 +21,6 @@ from gnnbench.kernels.lanes import (
     store,
     zeros,
     zeros2,
-    zeros3,
     zeros4,
 )  # fmt: skip
 from gnnbench.kernels.threads import Floats, Loop, inlined, pieces
@@ -51,7 +51,7 @@ def product(
     # A weight's gradient is a long sum into few rows, so the sum is what the threads share.
     splits = max(min(parts, 32, depth // (4 * rows + 1)), 1) if into is None and bias is None else 1
     bands = max(min(parts // splits, rows // _BAND), 1)
-    out = torch.empty(splits * rows, width) if into is None else into
+    out = empty(splits * rows, width) if into is None else into
     count = splits * bands
     _product(
         count,
@@ -113,10 +113,8 @@ def _product(
                     store(load_like(zeros4(), b, (k + i) * width + c, count), panel, i * _PANEL)
                 left = a, k * step, row_stride, step
                 result = out, split * rows * width + c, width, count, adds or k > low
-                if count > 3 * LANES:
+                if count > 2 * LANES:
                     _tiles(zeros4(), first, last, left, panel, steps, result, bias, c)
-                elif count > 2 * LANES:
-                    _tiles(zeros3(), first, last, left, panel, steps, result, bias, c)
                 elif count > LANES:
                     _tiles(zeros2(), first, last, left, panel, steps, result, bias, c)
                 else:

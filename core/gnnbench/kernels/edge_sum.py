@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from gnnbench.kernels.affine import linear
+from gnnbench.kernels.buffers import empty
 from gnnbench.kernels.edges import EdgeList, joined
 from gnnbench.kernels.lanes import LANES, given, if_less, load, store
 from gnnbench.kernels.threads import Floats, Ints, Longs, Loop, pieces
@@ -31,14 +32,14 @@ class _EdgeSum(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, offsets: Tensor, edges: EdgeList, rows: slice) -> Tensor:
         ctx.save_for_backward(x, offsets)
         ctx.edges = edges
-        out = torch.empty(rows.stop - rows.start, x.shape[1])
+        out = empty(rows.stop - rows.start, x.shape[1])
         _run(edges, rows.start, x, offsets, out, None)
         return out
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
         x, offsets = ctx.saved_tensors
-        by_message, grad_x = torch.empty_like(offsets), None
+        by_message, grad_x = empty(*offsets.shape), None
         _run(ctx.edges, 0, x, offsets, by_message, grad.contiguous())
         if ctx.needs_input_grad[0]:
             grad_x = ctx.edges.sum_by_sender(by_message)

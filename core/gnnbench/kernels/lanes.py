@@ -119,7 +119,7 @@ def _zeros(registers: int) -> Callable[[], Lanes]:
     return _instruction(lambda: _LanesType(count))(lambda _: ir.VectorType(_F32, count)(None))
 
 
-zeros, zeros2, zeros3, zeros4 = map(_zeros, (1, 2, 3, 4))
+zeros, zeros2, zeros4 = map(_zeros, (1, 2, 4))
 
 
 def _mask(builder: Any, count: Any, lanes: int) -> Any:

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gnnbench.kernels.buffers import empty
 from gnnbench.kernels.device import compiled
 from gnnbench.kernels.lanes import LANES, load, load_like, store, total, zeros, zeros4
 from gnnbench.kernels.sparse import Sparse, aggregate
@@ -52,7 +53,7 @@ class _PairDot(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
         left, right, pairs = ctx.saved_tensors
-        grads = torch.zeros_like(left), None if right is None else torch.zeros_like(right)
+        grads = empty(*left.shape).zero_(), None if right is None else empty(*right.shape).zero_()
         right, to_right = (left, grads[0]) if right is None else (right, grads[1])
         width = right.shape[1]
         # Each piece owns a range of nodes and reads every pair, so few pieces are best.

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from gnnbench.kernels.buffers import empty
 from gnnbench.kernels.device import compiled
 from gnnbench.kernels.lanes import LANES, if_less, load, store, zeros
 from gnnbench.kernels.threads import Floats, Longs, Loop, pieces
@@ -30,7 +31,7 @@ class _SegmentMax(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
         h, graph_ptr, top = ctx.saved_tensors
-        out = torch.empty_like(h)
+        out = empty(*h.shape)
         _gradient(len(top), pieces(h.numel()), graph_ptr, h, top, grad.contiguous(), out, h.shape[1])
         return out, None
 

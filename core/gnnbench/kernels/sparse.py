@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from gnnbench.jit import kernel
+from gnnbench.kernels.buffers import empty
 from gnnbench.kernels.device import compiled, upload
 from gnnbench.kernels.lanes import LANES, Lanes, given, load_like, prefetch, store, zeros, zeros4
 from gnnbench.kernels.threads import Floats, Ints, Longs, Loop, inlined, pieces
@@ -104,7 +105,7 @@ class Sparse:
             out = (self._tensor(x.device, nodes, len(x)) if staged is None else staged) @ x
             return into.add_(out) if into is not None else out if bias is None else out.add_(bias)
         rows, width = len(self), x.shape[1]
-        out = torch.empty(rows, width) if into is None else into
+        out = empty(rows, width) if into is None else into
         heads = 1 if self.weight is None or self.weight.ndim == 1 else self.weight.shape[1]
         entries = self.entries
         _times(

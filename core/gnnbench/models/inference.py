@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from gnnbench.graph import Block, Graph
 from gnnbench.kernels.affine import Fixed, Rows, projects_first
 from gnnbench.kernels.blocks import exact_blocks
+from gnnbench.kernels.buffers import empty
 from gnnbench.kernels.device import chunk_rows, upload
 from gnnbench.models.encoder import Feed
 from gnnbench.models.inputs import Inputs
@@ -104,7 +104,7 @@ class Inference:
         first = compute(0, min(self._step, rows))
         if rows <= self._step:
             return first
-        out = torch.empty(rows, first.shape[1], device=first.device)
+        out = empty(rows, first.shape[1]) if first.is_cpu else first.new_empty(rows, first.shape[1])
         out[: self._step] = first
         del first
         for start in range(self._step, rows, self._step):

@@ -1,0 +1,101 @@
+"""Memory for the compiled kernels' large outputs, kept from step to step.
+
+The C allocator gives large blocks back to the system, and faulting them in again can take longer than the
+step itself. Told to keep them, it fragments to twice the memory. So outputs are cut, lowest address first,
+from a few segments that hold nothing else, and what stays resident is close to the step's own peak.
+"""
+
+import bisect
+import threading
+import weakref
+from collections import deque
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+POOLED: ContextVar[int] = ContextVar("pooled", default=2**16)
+"""Tensors with at least this many numbers come from the segments."""
+
+_LINE = 16
+
+
+@dataclass(eq=False)
+class _Segment:
+    numbers: np.ndarray
+    gaps: list[tuple[int, int]]
+    """Sorted (start, stop) of what is free. No two touch."""
+
+    def take(self, size: int) -> int | None:
+        for i, (start, stop) in enumerate(self.gaps):
+            if stop - start >= size:
+                self.gaps[i : i + 1] = [(start + size, stop)] if start + size < stop else []
+                return start
+        return None
+
+    def give_back(self, start: int, stop: int) -> None:
+        low = high = bisect.bisect(self.gaps, (start, stop))
+        if low and self.gaps[low - 1][1] == start:
+            low, start = low - 1, self.gaps[low - 1][0]
+        if high < len(self.gaps) and self.gaps[high][0] == stop:
+            high, stop = high + 1, self.gaps[high][1]
+        self.gaps[low:high] = [(start, stop)]
+
+    @property
+    def is_idle(self) -> bool:
+        return self.gaps == [(0, len(self.numbers))]
+
+
+_lock = threading.Lock()
+_segments: list[_Segment] = []
+_lent: dict[int, tuple[weakref.ref, _Segment, int, int]] = {}
+# A tensor may die on any thread, and inside the lock too, so its death is only noted.
+_dead: deque[weakref.ref] = deque()
+
+
+def empty(rows: int, width: int) -> Tensor:
+    """An uninitialised float32 matrix on the CPU."""
+    if rows * width < POOLED.get():
+        return torch.empty(rows, width)
+    size = -(-rows * width // _LINE) * _LINE
+    with _lock:
+        _collect()
+        for segment in _segments:
+            if (start := segment.take(size)) is not None:
+                break
+        else:
+            segment, start = _grow(size), 0
+        array = segment.numbers[start : start + rows * width].reshape(rows, width)
+        watcher = weakref.ref(array, _dead.append)
+        _lent[id(watcher)] = watcher, segment, start, start + size
+    return torch.from_numpy(array)
+
+
+def release() -> None:
+    """Give the idle segments back to the system."""
+    with _lock:
+        _collect()
+        _segments[:] = [segment for segment in _segments if not segment.is_idle]
+
+
+def _collect() -> None:
+    while _dead:
+        _, segment, start, stop = _lent.pop(id(_dead.popleft()))
+        segment.give_back(start, stop)
+
+
+def _grow(size: int) -> _Segment:
+    """A segment whose first `size` numbers are taken. It replaces the idle ones, which were all too small.
+
+    It has room for what they held, or for the next batch to be a little larger. Untouched room costs nothing.
+    """
+    idle = sum(len(segment.numbers) for segment in _segments if segment.is_idle)
+    _segments[:] = [segment for segment in _segments if not segment.is_idle]
+    room = max(idle, size + size // 8)
+    # numpy asks for huge pages. A vector that straddles two cache lines takes twice as long to load.
+    numbers = np.empty(room + _LINE, np.float32)
+    offset = -(numbers.ctypes.data // 4) % _LINE
+    _segments.append(segment := _Segment(numbers[offset : offset + room], [(size, room)]))
+    return segment
