@@ -8,7 +8,7 @@ from math import ceil
 import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
-from torch_geometric.loader import GraphSAINTRandomWalkSampler, NeighborLoader
+from torch_geometric.loader import ClusterData, GraphSAINTRandomWalkSampler, NeighborLoader
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.utils import add_self_loops
 from torch_sparse import SparseTensor
@@ -133,10 +133,12 @@ def _restart_walk(problem: Problem) -> Epoch:
 
 
 def _cluster(problem: Problem) -> Epoch:
-    """torch-sparse's METIS and subgraphs, which are quicker than ClusterLoader's slicing in Python."""
+    """ClusterData's parts, cut out by torch-sparse, which gives the sparse matrix directly."""
     sampler, layers = problem.settings["sampler"], problem.settings["model"]["layers"]
-    adjacency, bounds, order = problem.adjacency.partition(sampler["parts"])
-    x, labels, bounds = problem.x[order], _node_labels(problem)[order], bounds.tolist()
+    data = Data(edge_index=_edge_index(problem.adjacency), num_nodes=len(problem.x))
+    partition = ClusterData(data, sampler["parts"], log=False).partition
+    order, bounds = partition.node_perm, partition.partptr.tolist()
+    adjacency, x, labels = problem.adjacency.permute(order), problem.x[order], _node_labels(problem)[order]
 
     def epoch() -> Iterator[Step]:
         for parts in torch.randperm(sampler["parts"]).split(sampler["parts_per_batch"]):
@@ -160,7 +162,9 @@ def _saint(problem: Problem) -> Epoch:
     def epoch() -> Iterator[Step]:
         for batch in loader:
             size, seeds = batch.num_nodes, (batch.y >= 0).nonzero()
-            block = _block(*batch.edge_index.flip(0), size, size, batch.edge_norm * batch.share)
+            # PyG weighs an edge that the estimate never drew by 10,000, which makes the loss explode.
+            shares = batch.edge_norm.clamp(max=sampler["coverage"]) * batch.share
+            block = _block(*batch.edge_index.flip(0), size, size, shares)
             weight = batch.node_norm[seeds[:, 0]]
             yield Step(batch.x, [block] * layers, seeds, batch.y[seeds[:, 0]], weight / weight.mean())
 
