@@ -216,6 +216,7 @@ def test_a_file_of_pairs_keeps_its_order_and_is_scored_by_its_labels(tmp_path):
     predictions = gnnbench.predict(result, pairs=write_csv(tmp_path / "pairs.csv", pairs))
     table = predictions.columns
     assert [table[end].tolist() for end in ("source", "target")] == [pairs["source"], pairs["target"]]
+    assert table["id"].tolist() == [0, 1, 2, 3]
     assert predictions.scores["new"]["roc_auc"] == metrics.roc_auc_score(pairs["label"], table["score"])
 
 

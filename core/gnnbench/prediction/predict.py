@@ -20,6 +20,7 @@ from gnnbench.progress import Progress, silent
 from gnnbench.runs.folder import RunFolder
 from gnnbench.runs.view import read_result
 from gnnbench.training.devices import cuda_problem
+from gnnbench.training.run import set_up_device
 
 DEFAULT_TOP = 10
 
@@ -45,6 +46,7 @@ def predict(folder: RunFolder, request: Request, progress: Progress = silent) ->
     trained = open_trained(folder, request.repeat)
     _check(trained, request)
     device = _device(trained, request.device)
+    set_up_device(trained.config.train, device)
     files = sources.as_files(request.data)
     data = sources.new_data(trained, files, request.changes) if files or request.changes else None
     if request.out:
@@ -88,12 +90,12 @@ def _device(trained: Trained, asked: str) -> torch.device:
     if asked == "auto":
         result = read_result(trained.folder)
         on_gpu = result and result.device.startswith("cuda") and cuda_problem("cuda") is None
-        return torch.device("cuda" if on_gpu else "cpu")
+        return torch.device("cuda:0" if on_gpu else "cpu")
     if not re.fullmatch(r"cpu|cuda(:\d+)?", asked):
         raise InputError(f'--device cannot be "{asked}". Choose from: auto, cpu, cuda, cuda:N.')
     if asked != "cpu" and (problem := cuda_problem(asked)):
         raise InputError(f"torch cannot use {asked}: {problem}. Use --device cpu, or see `gnnbench doctor`.")
-    return torch.device(asked)
+    return torch.device("cuda:0" if asked == "cuda" else asked)
 
 
 def _answer(subject: Subject, request: Request, progress: Progress) -> Predictions:

@@ -54,10 +54,10 @@ def top_links(subject: Subject, k: int, only: np.ndarray | None) -> tuple[np.nda
                 scores.masked_fill_(side[own, None] == side, -torch.inf)
             if dataset.facts.graphs > 1:
                 scores.masked_fill_(owner[own, None] != owner, -torch.inf)
-            found.append([best.cpu() for best in scores.topk(k)])
-    scores, targets = (torch.cat(column).numpy() for column in zip(*found, strict=True))
-    row, rank = np.nonzero(scores > -np.inf)
-    return np.column_stack([sources[row], targets[row, rank]]).astype(np.int32), rank + 1, scores[row, rank]
+            found.append([part.cpu() for part in scores.topk(k)])
+    best, targets = (torch.cat(column).numpy() for column in zip(*found, strict=True))
+    row, rank = np.nonzero(best > -np.inf)
+    return np.column_stack([sources[row], targets[row, rank]]).astype(np.int32), rank + 1, best[row, rank]
 
 
 def _scorer(network: Network, h: Tensor) -> tuple[Callable[[np.ndarray], Tensor], int]:

@@ -154,6 +154,8 @@ def _ends(dataset: Dataset, pairs: np.ndarray, level: Level = "node") -> dict[st
 
 
 def _own_ids(table: Table) -> Cells:
+    if table.ids is None and table.origin is not None:
+        return table.origin.astype(np.int64)
     return id_cells(table, np.arange(table.rows))
 
 

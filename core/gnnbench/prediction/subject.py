@@ -42,7 +42,7 @@ class Subject:
         The test rows are a group alone, as in the run, so that even the rounding of their scores is the same.
         """
         groups: dict[object, tuple[Scope, list[int]]] = {}
-        for code in np.flatnonzero(np.bincount(split[wanted] + 1)) - 1:
+        for code in (np.flatnonzero(np.bincount(split[wanted] + 1)) - 1).tolist():
             scope = self.parts[code].scope if 0 <= code < len(self.parts) else WHOLE
             view = WHOLE if scope.nodes is None and scope.edges is None else scope
             groups.setdefault("test" if code == PARTS.index("test") else view, (scope, []))[1].append(code)
