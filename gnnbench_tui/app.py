@@ -7,7 +7,7 @@ import gc
 import importlib
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -26,7 +26,7 @@ from gnnbench_tui.bindings import Bindings, actions, bind
 from gnnbench_tui.draft import Draft
 from gnnbench_tui.look import DARK, LIGHT, TerminalText, named_styles
 from gnnbench_tui.preferences import read_preferences, remember
-from gnnbench_tui.screens.dialogs import help_for
+from gnnbench_tui.screens.dialogs import Answer, Dialog, help_for
 from gnnbench_tui.screens.setup import Setup
 from gnnbench_tui.typeahead import TypeaheadApp
 
@@ -116,6 +116,16 @@ class Workbench(TypeaheadApp, inherit_bindings=False):
         except InputError as error:
             self.notify(str(error), severity="error", markup=False, timeout=12)
 
+    def ask(self, dialog: Dialog[Answer], then: Callable[[Answer], object]) -> None:
+        """Open a dialog, and go on with its answer unless the user cancels."""
+
+        def answered(answer: Answer | None) -> None:
+            if answer is not None:
+                with self.reporting():
+                    then(answer)
+
+        self.push_screen(dialog, answered)
+
     def train(self, config: Config, preset: str | None) -> None:
         from gnnbench.runs.control import launch
         from gnnbench.runs.folder import create_run
@@ -146,7 +156,7 @@ class Workbench(TypeaheadApp, inherit_bindings=False):
             self.push_screen(screen)
 
     def action_go(self, mode: str) -> None:
-        if mode == self.current_mode:
+        if mode == self.current_mode and len(self.screen_stack) > 1:
             self.open_over(mode, None)
         else:
             self.switch_mode(mode)

@@ -58,7 +58,7 @@ class Draft:
 
     @cached_property
     def facts(self) -> Facts | None:
-        return self._sound.config and (known_facts(self._sound.config.data) or self.file_facts)
+        return (known_facts(self._sound.config.data) or self.file_facts) if self._sound.config else None
 
     @cached_property
     def defaults(self) -> Settings:
@@ -72,6 +72,12 @@ class Draft:
         """The user's own files that the data comes from."""
         paths = (self.given.get(key.name) for key in section_keys("data") if key.type == "path")
         return [Path(path) for path in paths if isinstance(path, str)]
+
+    @property
+    def source(self) -> Settings:
+        """The settings that the facts of files depend on."""
+        label = {"task": {"label": self.given["task.label"]}} if "task.label" in self.given else {}
+        return {"data": self.settings.get("data", {})} | label
 
     def kind(self, section: str) -> str | None:
         return self.given.get(f"{section}.kind", default_kind(section))
@@ -88,15 +94,12 @@ class Draft:
         auto_keys = {key.name for key in section_keys("task", "auto")}
         if self.kind("task") == "auto" and not auto_keys >= set(flatten({"task": change.get("task", {})})):
             change = overlay({"task": {"kind": self.defaults.get("task.kind", "auto")}}, change)
-        settings = merge(self.settings, change)
-        same_data = settings.get("data") == self.settings.get("data")
-        return replace(self, settings=settings, file_facts=self.file_facts if same_data else None)
+        return self._becoming(merge(self.settings, change))
 
     def without(self, name: str) -> Self:
         if name.endswith(".kind"):
             return self.choosing(name, all_keys()[name].default)
-        kept = self._holding({key: value for key, value in self.given.items() if key != name})
-        return replace(kept, file_facts=None) if name.startswith("data.") else kept
+        return self._holding({key: value for key, value in self.given.items() if key != name})
 
     def choosing(self, name: str, value: Any) -> Self:
         """Make a choice. Later settings that it rules out go back to their defaults; earlier ones stay."""
@@ -134,7 +137,11 @@ class Draft:
         return [problem for problem in self.problems if problem not in known]
 
     def _holding(self, flat: Settings) -> Self:
-        return replace(self, settings=reduce(overlay, (nest(*item) for item in flat.items()), {}))
+        return self._becoming(reduce(overlay, (nest(*item) for item in flat.items()), {}))
+
+    def _becoming(self, settings: Settings) -> Self:
+        same_data = settings.get("data") == self.settings.get("data")
+        return replace(self, settings=settings, file_facts=self.file_facts if same_data else None)
 
     def _dropping_conflicts(self, name: str, tolerated: list[Problem]) -> Self:
         order = {key: position for position, key in enumerate(all_keys())}

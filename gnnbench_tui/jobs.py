@@ -29,7 +29,7 @@ async def in_background(work: Callable[[Progress], Answer], say: Say) -> Answer 
 
     def hand_over(action: Callable[[], None]) -> None:
         with suppress(RuntimeError):  # The workbench has closed.
-            loop.call_soon_threadsafe(lambda: outcome.done() or action())
+            loop.call_soon_threadsafe(lambda: None if outcome.done() else action())
 
     def progress(stage: str, done: int = 0, total: int = 0) -> None:
         hand_over(lambda: say(f"{stage_text(stage, done, total)}…"))
@@ -49,6 +49,8 @@ async def in_background(work: Callable[[Progress], Answer], say: Say) -> Answer 
         say(str(error), "bad")
     except Stopped:
         pass
+    except Exception as error:  # A crash would take the unsaved settings in the panels with it.
+        say(f"That met an unexpected {type(error).__name__}: {error}", "bad")
     return None
 
 

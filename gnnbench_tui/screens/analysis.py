@@ -29,6 +29,12 @@ class _Analysis(Page):
         self.config = config
         self.job = Job()
 
+    async def analyse(self) -> None:
+        raise NotImplementedError
+
+    def on_mount(self) -> None:
+        self.run_worker(self.analyse)
+
     def on_unmount(self) -> None:
         self.job.close()
 
@@ -43,8 +49,7 @@ class Inspect(_Analysis):
     def say(self, words: str, style: str = "muted") -> None:
         self.query_one(Transcript).follow(lambda width: wrapped(clean(words), width, style))
 
-    @work
-    async def on_mount(self) -> None:
+    async def analyse(self) -> None:
         self.query_one(Transcript).focus()
         self.say("Starting…")
         if inspection := await self.job.ask(lambda analyst: analyst.inspect, self.config, self.say):
@@ -74,8 +79,7 @@ class Plan(_Analysis):
         yield Card(id="explanation")
         yield Transcript("Details", classes="card")
 
-    @work
-    async def on_mount(self) -> None:
+    async def analyse(self) -> None:
         set_titles(self.query_one("#strategies"), "Plan")
         self.list.focus()
         self.say("Starting…")

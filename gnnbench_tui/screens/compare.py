@@ -133,7 +133,9 @@ class Compare(CurvePage):
         if comparison != self.comparison:
             self.comparison = comparison
             ranking = self.query_one("#ranking", Transcript)
-            ranking.follow(lambda width: rendered(self.app.console, tables(comparison, width), width))
+            ranking.follow(
+                lambda width: rendered(self.app.console, tables(comparison, width, "The t key"), width)
+            )
             self.query_one("#differences", Transcript).follow(partial(difference_lines, comparison.rows))
             self.draw_curves()
         self.refresh_bindings()
@@ -159,9 +161,7 @@ class Compare(CurvePage):
             Option(RunFolder(runs_dir() / row.run), row.run, clean(f"{number(row.val)}  {row.label}"))
             for row in self.comparison.rows
         ]
-        self.app.push_screen(
-            Pick("Open a run", options), lambda option: option and self.app.show_run(option.value)
-        )
+        self.app.ask(Pick("Open a run", options), lambda option: self.app.show_run(option.value))
 
     def action_export(self) -> None:
         question = "The table as .csv, .md or .tex, or the curves as .png, .svg or .pdf."
@@ -184,9 +184,9 @@ class Compare(CurvePage):
     async def action_gradients(self) -> None:
         folders = [RunFolder(runs_dir() / row.run) for row in self.comparison.rows]
         self.say("Measuring the gradients…")
-        if await in_background(lambda progress: [measure_missing(folders, progress)], self.say):
-            self.forget()
-            self.reload()
+        await in_background(partial(measure_missing, folders), self.say)
+        self.forget()
+        self.reload()
 
     def forget(self) -> None:
         """Drop what `read` has kept from earlier readings."""

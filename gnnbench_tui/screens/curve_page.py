@@ -1,19 +1,18 @@
 """The keys of every screen that shows learning curves."""
 
-from dataclasses import replace
-
 from gnnbench_tui.bindings import bind
 from gnnbench_tui.screens.page import Page
 from gnnbench_tui.widgets.curves import Lens
 
 LENS = [
-    bind("l", "flip('log')", "Log scale", "Draw losses on a log scale, or a linear one"),
-    bind("m", "smooth", "Smooth", "Smooth the curves more, or not at all"),
+    bind("l", "next('log')", "Log scale", "Draw losses on a log scale, or a linear one"),
+    bind("m", "next('smoothing')", "Smooth", "Smooth the curves more, or not at all"),
     bind("plus,equals_sign", "zoom(2)", "Zoom", "Zoom in on the latest epochs"),
     bind("minus", "zoom(0.5)", "Zoom out", "Zoom out", show=False),
     bind("comma", "pan(-1)", "Earlier", "Move a zoomed view earlier", show=False),
     bind("full_stop", "pan(1)", "Later", "Move a zoomed view later", show=False),
-    bind("x", "flip('by_time')", "Axis", "Draw against training time, or epochs"),
+    bind("y", "next('best_part')", "Magnify", "Magnify the better end of the y axis, or show all of it"),
+    bind("x", "next('by_time')", "Axis", "Draw against training time, or epochs"),
 ]
 
 
@@ -25,11 +24,8 @@ class CurvePage(Page):
     def draw_curves(self) -> None:
         raise NotImplementedError
 
-    def action_flip(self, name: str) -> None:
-        self._look_through(replace(self.lens, **{name: not getattr(self.lens, name)}))
-
-    def action_smooth(self) -> None:
-        self._look_through(self.lens.smoother())
+    def action_next(self, name: str) -> None:
+        self._look_through(self.lens.next(name))
 
     def action_zoom(self, factor: float) -> None:
         self._look_through(self.lens.zoomed(factor))

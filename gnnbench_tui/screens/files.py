@@ -1,8 +1,8 @@
 """The user's own files: pick them, see their first rows, and correct the role of any column."""
 
-import asyncio
 import os
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
@@ -13,11 +13,13 @@ from textual.containers import Horizontal, Vertical
 
 from gnnbench.config.data import COLUMN_ROLES
 from gnnbench.config.keys import section_keys
-from gnnbench.config.settings import Settings, flatten, format_value, overlay
+from gnnbench.config.settings import Settings, build_config, flatten, format_value, overlay, parse_override
 from gnnbench.errors import InputError
+from gnnbench.progress import Progress
 from gnnbench_tui.bindings import Bindings, bind
 from gnnbench_tui.cli.formats import clean, size
 from gnnbench_tui.draft import Draft
+from gnnbench_tui.jobs import in_background
 from gnnbench_tui.screens.dialogs import Ask, Option, Pick
 from gnnbench_tui.screens.page import BACK, Page
 from gnnbench_tui.widgets.columns import aligned, between, wrapped
@@ -43,11 +45,11 @@ class ColumnRow:
     column: "ColumnView"
 
 
-def read_proposal(files: list[Path], corrections: Settings) -> "Proposal":
+def read_proposal(files: list[Path], corrections: Settings, progress: Progress) -> "Proposal":
     """Slow, and so is its import: call it off the UI thread."""
     from gnnbench.data.files.propose import propose
 
-    return propose(files, settings=corrections)
+    return propose(files, settings=corrections, progress=progress)
 
 
 def _listing(folder: Path) -> list[Item]:
@@ -72,6 +74,7 @@ class OwnFiles(Page):
         bind("space", "pick", "Pick", "Pick this file or folder, or put it back"),
         bind("backspace", "up", "Up", "Go to the folder above"),
         bind("slash", "path", "Path", "Type the path of a folder or a file"),
+        bind("o", "options", "Options", "Settle the header, decimal mark, dates, encoding or direction"),
         BACK,
     ]
 
@@ -87,7 +90,8 @@ class OwnFiles(Page):
         )
         self.corrections: Settings = {"data": kept}
         self.proposal: Proposal | None = None
-        self.trouble = ""
+        self.news = ("", "muted")
+        """How the reading goes, and the style that says whether it has failed."""
         self.browser: RowList[Item] = RowList(self._draw_item, key=lambda item: item.path, id="items")
         self.columns: RowList[ColumnRow | Text] = RowList(self._draw_column, key=_column_key, id="columns")
 
@@ -118,25 +122,29 @@ class OwnFiles(Page):
 
     @work(exclusive=True)
     async def _read(self) -> None:
-        self.proposal, self.trouble = None, ""
-        self._show_outcome()
-        try:
-            if self.picked:
-                self.proposal = await asyncio.to_thread(read_proposal, self.picked, self.corrections)
-        except InputError as error:
-            self.trouble = str(error)
+        self.proposal = None
+        self._say("Reading…" if self.picked else "Enter opens a folder or picks a file.")
+        if self.picked:
+            self.proposal = await in_background(
+                partial(read_proposal, self.picked, self.corrections), self._say
+            )
         # After a role that cannot be, the columns stay, so that it can be put right.
-        if not (self.trouble and self.corrections["data"]):
+        if not (self._objection() and not self.proposal and self.corrections["data"]):
             rows: list[ColumnRow | Text] = []
             for table in self.proposal.tables if self.proposal else ():
                 rows += [Text()] * bool(rows) + [
                     Text.assemble((table.file, "bold"), (f"  {table.rows:,} rows", "muted"))
                 ]
                 rows += [ColumnRow(table, column) for column in table.columns]
+                rows += [Text(f"  and {table.flags:,} columns of 0s and 1s", "muted")] * bool(table.flags)
             self.columns.empty = (
                 "This has no table to show." if self.proposal else "Pick a file to see its columns."
             )
             self.columns.show(rows)
+        self._show_outcome()
+
+    def _say(self, words: str, style: str = "muted") -> None:
+        self.news = words, style
         self._show_outcome()
 
     def _show_outcome(self) -> None:
@@ -149,30 +157,28 @@ class OwnFiles(Page):
         return pane == "outcome" and bool(self._objection())
 
     def _objection(self) -> str:
-        return self.trouble or "\n".join(self.proposal.questions if self.proposal else ())
+        words, style = self.news
+        return "\n".join(self.proposal.questions) if self.proposal else words * (style == "bad")
 
     def _headline(self, width: int) -> list[Text]:
-        if objection := self._objection():
-            return wrapped(clean(objection), width, "bad" if self.trouble else "warn")
         if not self.proposal:
-            return wrapped(
-                "Reading…" if self.picked else "Enter opens a folder or picks a file.", width, "muted"
-            )
+            return wrapped(clean(self.news[0]), width, self.news[1])
+        if objection := self._objection():
+            return wrapped(clean(objection), width, "warn")
         facts = self.proposal.facts
         return wrapped(f"{describe(facts) if facts else 'Ready'}. Press u to use it.", width, "accent")
 
     def _outcome(self, width: int) -> list[Text]:
         lines = self._headline(width)
         if proposal := self.proposal:
+            lines += [line for note in proposal.notes for line in wrapped(clean(note), width, "warn")]
             chosen = flatten(proposal.settings)
             for key, reason in proposal.reasons.items():
-                value = (
-                    f" = {format_value(chosen[key])}"
-                    if key in chosen and not isinstance(chosen[key], dict)
-                    else ""
-                )
-                lines += wrapped(clean(key + value), width) + wrapped(clean(reason), width, "muted", "  ")
-            lines += [line for note in proposal.notes for line in wrapped(clean(note), width, "warn")]
+                if key in chosen and not isinstance(chosen[key], dict):
+                    setting = clean(f"{key} = {format_value(chosen[key])}").ljust(34)
+                    lines += Text.assemble(setting, (f"  {clean(reason)}", "muted")).wrap(
+                        self.app.console, width
+                    )
         return lines
 
     @on(RowList.Moved)
@@ -221,13 +227,12 @@ class OwnFiles(Page):
         if isinstance(row := self.columns.current, ColumnRow):
             table, name = row.table.key, row.column.name
 
-            def correct(option: Option | None) -> None:
-                if option:
-                    self.corrections = overlay(self.corrections, {"data": {table: {name: option.value}}})
-                    self._read()
+            def correct(option: Option) -> None:
+                self.corrections = overlay(self.corrections, {"data": {table: {name: option.value}}})
+                self._read()
 
             options = [Option(role, role) for role in COLUMN_ROLES]
-            self.app.push_screen(Pick(clean(f"Role of {name}"), options, row.column.role), correct)
+            self.app.ask(Pick(clean(f"Role of {name}"), options, row.column.role), correct)
 
     def action_pick(self) -> None:
         if self.browser.has_focus and (item := self.browser.current) and item.name != "..":
@@ -260,16 +265,44 @@ class OwnFiles(Page):
         else:
             self._enter(path)
 
+    def action_options(self) -> None:
+        keys = [
+            key
+            for key in section_keys("data")
+            if key.type in ("bool", "choice", "text") and key.name != "data.name"
+        ]
+        self.app.ask(
+            Pick("How to read the files", [Option(key, key.name, key.help) for key in keys]), self._ask_option
+        )
+
+    def _ask_option(self, option: Option) -> None:
+        key, section = option.value, self.corrections["data"]
+        field = key.name.partition(".")[2]
+
+        def accept(typed: str) -> None:
+            others = {"data": {name: value for name, value in section.items() if name != field}}
+            corrections = overlay(others, parse_override(f"{key.name}={typed}") if typed else {})
+            build_config(overlay(corrections, {"data": {"edges": "."}}))
+            self.corrections = corrections
+            self._read()
+
+        choices = " or ".join(map(format_value, (True, False) if key.type == "bool" else key.choices))
+        question = f"{key.help} {f'Give {choices}. ' * bool(choices)}Leave it empty for the default."
+        self.app.push_screen(
+            Ask(key.name, question, format_value(section[field]) if field in section else "", accept)
+        )
+
     def action_use(self) -> None:
-        if self.proposal and not self._objection():
-            self.app.setup.follow(Draft(self.proposal.settings, None, self.proposal.facts))
-            self.dismiss()
-        else:
-            self.notify(
-                self._objection() or "Pick the files first, and let them be read.",
-                severity="warning",
-                markup=False,
-            )
+        if not self.proposal or self._objection():
+            objection = self._objection() or "Pick the files first, and let them be read."
+            self.notify(objection, severity="warning", markup=False)
+            return
+        old, new = self.app.setup.draft, Draft(self.proposal.settings, None, self.proposal.facts)
+        same_question = all(old.given.get(key) == new.given.get(key) for key in ("task.kind", "task.label"))
+        if old.files == new.files and same_question:  # What the user has tuned since still applies.
+            new = Draft(old.settings | {"data": new.settings["data"]}, old.preset, new.file_facts)
+        self.app.setup.follow(new)
+        self.dismiss()
 
 
 def _column_key(row: ColumnRow | Text) -> object:

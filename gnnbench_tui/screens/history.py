@@ -213,16 +213,13 @@ class History(Page):
 
     def action_order(self) -> None:
         options = [Option(column, column.name) for column in COLUMNS]
-        self.app.push_screen(Pick("Sort by", options, self.sorted_by), self._order)
+        self.app.ask(Pick("Sort by", options, self.sorted_by), self._order)
 
-    def _order(self, option: Option | None) -> None:
-        if option:
-            self.sorted_by, self.backwards = (
-                option.value,
-                option.value is self.sorted_by and not self.backwards,
-            )
-            self._show()
-            self.list.move_to(0)
+    def _order(self, option: Option) -> None:
+        self.backwards = option.value is self.sorted_by and not self.backwards
+        self.sorted_by = option.value
+        self._show()
+        self.list.move_to(0)
 
     def action_sweeps(self) -> None:
         from gnnbench_tui.screens.sweep import pick_sweep

@@ -182,17 +182,17 @@ class Run(CurvePage):
         self._present("pooling", pooled)
         if pooled:
             losses = {"link_loss": "link", "entropy_loss": "entropy"}
-            self._card("pool-losses", lambda *size: extras_plot(repeat, lens, losses, log=True)(*size))
+            self._card("pool-losses", lambda *size: extras_plot(repeat, lens, losses)(*size))
             self._card(
                 "occupancy",
-                lambda *size: extras_plot(repeat, lens, {"occupancy": "in use"}, log=False)(*size),
+                lambda *size: extras_plot(repeat, lens, {"occupancy": "in use"}, "occupancy")(*size),
             )
 
     def _draw_results(self, view: RunView) -> None:
         result, pictures = view.result, (view.result and view.diagnostics()) or Diagnostics()
         roc, recall, points = pictures.roc, pictures.precision_recall, pictures.true_against_predicted
         cards: dict[str, Draw | None] = {
-            "score-table": result and (lambda width, _: results.score_lines(result, width)),
+            "score-table": (lambda width, _: results.score_lines(result, width)) if result else None,
             "confusion": partial(results.confusion_lines, pictures) if pictures.confusion else None,
             "roc": results.roc_plot(roc) if roc else None,
             "recall": results.precision_recall_plot(recall) if recall else None,

@@ -1,11 +1,13 @@
 """The set-up screen: a panel for each section of the settings, and what can be done with them."""
 
 from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
 from rich.text import Text
-from textual import on
+from textual import on, work
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
@@ -13,11 +15,12 @@ from gnnbench.config.catalogue import Entry
 from gnnbench.config.keys import Key, choice_help
 from gnnbench.config.presets import preset_names, preset_summary, to_toml
 from gnnbench.config.schema import Config
-from gnnbench.config.settings import format_value, parse_override
+from gnnbench.config.settings import Settings, format_value, parse_override
 from gnnbench.errors import InputError
 from gnnbench.paths import replacing
 from gnnbench_tui.bindings import Bindings, bind
 from gnnbench_tui.draft import Draft
+from gnnbench_tui.jobs import Job
 from gnnbench_tui.screens.dialogs import Ask, Confirm, Option, Pick, Read
 from gnnbench_tui.screens.page import Page
 from gnnbench_tui.widgets.columns import wrapped
@@ -54,6 +57,7 @@ class Setup(Page):
         super().__init__()
         self.draft = draft
         self.estimate = LiveEstimate()
+        self._asked_about: Settings | None = None
 
     def compose_body(self) -> ComposeResult:
         with Horizontal(classes="shelf", id="first-shelf"):
@@ -76,13 +80,16 @@ class Setup(Page):
         self.follow(self.draft)
 
     def follow(self, draft: Draft) -> None:
-        self.draft = draft
+        had_facts, self.draft = self.draft.file_facts, draft
         self.query_one(Datasets).follow(draft)
         for fields in self.query(Fields):
             fields.follow(draft)
         for name in self.PANES:
             self.query_one(f"#{name}").set_class(self.tab_alert(name), "-wrong")
         self.show_tabs()
+        if draft.source != self._asked_about or (had_facts and not draft.file_facts):
+            self._asked_about = draft.source
+            self._learn_facts(draft)
         self.estimate.follow(draft.config)
         if self.pane == "sampler":
             self.estimate.wake()
@@ -92,6 +99,25 @@ class Setup(Page):
         self.query_one("#command", Card).show([Text(words.partition("\n")[0], style)])
         lines = words if draft.problems else words.replace(" --set ", " \\\n  --set ")
         self.query_one("#whole-command", Card).show(lambda width, _: wrapped(lines, width, style))
+
+    @work(exclusive=True, group="facts")
+    async def _learn_facts(self, draft: Draft) -> None:
+        """Defaults and impossible choices follow from the data, so the user's files are read for them."""
+        pane, job = self.query_one("#data"), Job()
+
+        def say(words: str, style: str = "muted") -> None:
+            set_titles(pane, subtitle=words * (style != "bad"))
+            if style == "bad":
+                self.notify(words, severity="error", markup=False, timeout=12)
+
+        say("")
+        if draft.files and (config := Draft(draft.source).config):
+            say("Reading…")
+            with closing(job):
+                facts = await job.ask(lambda analyst: analyst.facts, config, say)
+            if facts and self.draft.source == draft.source:
+                self.follow(replace(self.draft, file_facts=facts))
+            say("")
 
     def tab_alert(self, pane: str) -> bool:
         return any(problem.key.partition(".")[0] == pane for problem in self.draft.problems)
@@ -167,7 +193,7 @@ class Setup(Page):
             for value in key.choices or (True, False)
         ]
         dialog = Pick(key.name, options, current, free=key.type == "text")
-        self.app.push_screen(dialog, lambda option: option and self.choose(key.name, option.value))
+        self.app.ask(dialog, lambda option: self.choose(key.name, option.value))
 
     def _type(self, name: str, text: str) -> None:
         if text.strip():
@@ -231,14 +257,10 @@ class Setup(Page):
     def action_open(self) -> None:
         own = [file.name for file in sorted(Path().glob("*.toml")) if file.name != "pyproject.toml"]
         options = [Option(name, name, _summary(name)) for name in (*own, *preset_names())]
-        self.app.push_screen(
-            Pick("Open a preset, or type a path", options, self.draft.preset, free=True), self._open
-        )
+        self.app.ask(Pick("Open a preset, or type a path", options, self.draft.preset, free=True), self._open)
 
-    def _open(self, option: Option | None) -> None:
-        if option:
-            with self.app.reporting():
-                self.follow(Draft.of_preset(option.value))
+    def _open(self, option: Option) -> None:
+        self.follow(Draft.of_preset(option.value))
 
     def action_save(self) -> None:
         if self._checked():
@@ -251,15 +273,9 @@ class Setup(Page):
             raise InputError("Give the file a name, such as my.toml.")
         name = name if name.lower().endswith(".toml") else f"{name}.toml"
         if Path(name).expanduser().exists():
-            replace = Confirm("Replace the file?", f"{name} exists. Its settings and comments would be lost.")
-            self.app.call_after_refresh(
-                self.app.push_screen, replace, lambda yes: yes and self._replace(name)
-            )
+            confirm = Confirm("Replace the file?", f"{name} exists. Its settings and comments would be lost.")
+            self.app.call_after_refresh(self.app.ask, confirm, lambda _: self._write(name))
         else:
-            self._write(name)
-
-    def _replace(self, name: str) -> None:
-        with self.app.reporting():
             self._write(name)
 
     def _write(self, name: str) -> None:
@@ -269,7 +285,7 @@ class Setup(Page):
                 file.write_text(to_toml(self.draft.config), encoding="utf-8")
         except OSError as error:
             raise InputError(f"{name} cannot be written: {error.strerror}. Choose another folder.") from None
-        self.follow(Draft(self.draft.settings, name, self.draft.file_facts))
+        self.follow(replace(self.draft, preset=name))
         self.notify(f"Saved {name}", markup=False)
 
 

@@ -35,30 +35,25 @@ def can_steer(verb: object, status: str) -> bool:
 
 
 def steer(app: "Workbench", verb: str, folder: RunFolder, then: Callable[[], object]) -> None:
-    def do(action: Callable[[RunFolder], None], agreed: bool | None = True) -> None:
-        if agreed:
-            with app.reporting():
-                action(folder)
-            then()
-
     sweep = isinstance(folder, SweepFolder)
-    verbs: dict[str, Callable[[Any], None]] = {
-        "pause": control.pause,
-        "resume": resume_sweep if sweep else control.resume,
-        "stop": control.stop,
-        "remove": remove_sweep if sweep else control.remove,
-    }
+
+    def do(action: Callable[[Any], None]) -> None:
+        with app.reporting():
+            action(folder)
+        then()
+
     match verb:
         case "clone":
             app.clone(folder)
-        case "remove":
-            contents = "runs" if sweep else "curves and weights"
-            question = f"{folder.id} would go, with its {contents}. This cannot be undone."
-            app.push_screen(Confirm("Delete it?", question), partial(do, verbs[verb]))
+        case "pause":
+            do(control.pause)
+        case "resume":
+            do(resume_sweep if sweep else control.resume)
         case "stop" if read_desire(folder) == "stop":
             question = "It is saving a checkpoint. Ending it now loses the epochs since the one before."
-            app.push_screen(
-                Confirm("End it at once?", question), partial(do, partial(control.stop, force=True))
-            )
-        case _:
-            do(verbs[verb])
+            app.ask(Confirm("End it at once?", question), lambda _: do(partial(control.stop, force=True)))
+        case "stop":
+            do(control.stop)
+        case "remove":
+            question = f"{folder.id} would go for good, with its {'runs' if sweep else 'curves and weights'}."
+            app.ask(Confirm("Delete it?", question), lambda _: do(remove_sweep if sweep else control.remove))

@@ -45,9 +45,7 @@ def ask_for_sweep(app: "Workbench", draft: Draft) -> None:
         resume_sweep(folder)
         started.append(folder)
 
-    app.push_screen(
-        Ask("Sweep", _QUESTION, "sampler.kind=all", start), lambda _: started and _show(app, started[0])
-    )
+    app.ask(Ask("Sweep", _QUESTION, "sampler.kind=all", start), lambda _: _show(app, started[0]))
 
 
 def pick_sweep(app: "Workbench") -> None:
@@ -62,7 +60,7 @@ def pick_sweep(app: "Workbench") -> None:
         ]
         if not options:
             raise InputError("There is no sweep yet. Press 1 for the panels, then w to start one.")
-        app.push_screen(Pick("Open a sweep", options), lambda option: option and _show(app, option.value))
+        app.ask(Pick("Open a sweep", options), lambda option: _show(app, option.value))
 
 
 def _varied(folder: SweepFolder) -> str:
@@ -70,8 +68,7 @@ def _varied(folder: SweepFolder) -> str:
 
 
 def _show(app: "Workbench", folder: SweepFolder) -> None:
-    with app.reporting():
-        app.open_over("history", Sweep(folder))
+    app.open_over("history", Sweep(folder))
 
 
 class Sweep(Compare):

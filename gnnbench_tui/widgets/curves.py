@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gnnbench.config.tasks import LOWER_IS_BETTER
 from gnnbench.runs.events import Epoch
 from gnnbench.runs.view import Repeat, RunView
 from gnnbench_tui.cli.formats import clean, duration
@@ -17,7 +18,12 @@ from gnnbench_tui.widgets.plot import Floats, Plot, Series, smoothed
 if TYPE_CHECKING:
     from gnnbench.analysis.comparison.rows import Row
 
-_SMOOTHING = (0, 0.03, 0.1, 0.25)
+_STEPS: dict[str, tuple[Any, ...]] = {
+    "log": (False, True),
+    "by_time": (False, True),
+    "smoothing": (0, 0.03, 0.1, 0.25),
+    "best_part": (1, 0.25, 0.05),
+}
 _OTHER_REPEATS = 9
 
 
@@ -28,9 +34,12 @@ class Lens:
     by_time: bool = False
     window: tuple[float, float] = (0, 1)
     """The part of the x axis in sight. As shares of it, so a window at the end follows a live run."""
+    best_part: float = 1
+    """The share of the y axis in sight, at its better end."""
 
-    def smoother(self) -> Self:
-        return replace(self, smoothing=_SMOOTHING[(_SMOOTHING.index(self.smoothing) + 1) % len(_SMOOTHING)])
+    def next(self, name: str) -> Self:
+        steps = _STEPS[name]
+        return replace(self, **{name: steps[(steps.index(getattr(self, name)) + 1) % len(steps)]})
 
     def zoomed(self, factor: float) -> Self:
         start, end = self.window
@@ -45,6 +54,7 @@ class Lens:
     def caption(self, *, log: bool) -> str:
         zoom = round(1 / (self.window[1] - self.window[0]))
         parts = ["log"] * (log and self.log) + [f"smoothed {self.smoothing:.0%}"] * bool(self.smoothing)
+        parts += [f"best {self.best_part:.0%}"] * (self.best_part < 1)
         return " · ".join([*parts, *[f"zoom {zoom}×"] * (zoom > 1), "time" if self.by_time else "epoch"])
 
     def x(self, row: Epoch) -> float:
@@ -65,13 +75,15 @@ class Lens:
             return []
         return [Series([self.x(repeat.best)], [value], "bold", label, joined=False, glyph="◆")]
 
-    def plot(self, series: list[Series], *, log: bool = False) -> Plot:
+    def plot(self, series: list[Series], metric: str | None = None) -> Plot:
+        """Of a `metric`, or else of losses."""
         ends = [np.asarray(one.x, float)[[0, -1]] for one in series if np.size(one.x)]
         x_range = None
         if ends and self.window != (0, 1):
             low, high = np.min(ends), np.max(ends)
             x_range = (low + self.window[0] * (high - low), low + self.window[1] * (high - low))
-        plot = Plot(series, log=log and self.log, x_range=x_range, whole_x=not self.by_time)
+        y_part = (1 - self.best_part, 1) if metric and metric not in LOWER_IS_BETTER else (0, self.best_part)
+        plot = Plot(series, self.log and not metric, x_range, y_part=y_part, whole_x=not self.by_time)
         return replace(plot, x_text=duration) if self.by_time else plot
 
 
@@ -86,7 +98,7 @@ def _latest(repeat: Repeat, name: str) -> float | None:
 def loss_plot(repeat: Repeat, lens: Lens) -> Plot:
     train = lens.curve(repeat, "loss", "muted", _labelled("train", _latest(repeat, "loss")))
     val = lens.curve(repeat, "val_loss", "accent", _labelled("val", _latest(repeat, "val_loss")))
-    return lens.plot([train, val, *lens.best(repeat, "val_loss")], log=True)
+    return lens.plot([train, val, *lens.best(repeat, "val_loss")])
 
 
 def metric_plot(view: RunView, repeat: Repeat, lens: Lens) -> Plot:
@@ -97,17 +109,17 @@ def metric_plot(view: RunView, repeat: Repeat, lens: Lens) -> Plot:
         series += lens.best(
             repeat, "val_metric", f"{_labelled('best', repeat.best.val_metric)} at {repeat.best.epoch:,}"
         )
-    return lens.plot(series)
+    return lens.plot(series, view.started.metric if view.started else None)
 
 
-def extras_plot(repeat: Repeat, lens: Lens, names: dict[str, str], *, log: bool) -> Plot:
+def extras_plot(repeat: Repeat, lens: Lens, names: dict[str, str], metric: str | None = None) -> Plot:
     """`names` gives the label of each extra to draw."""
     latest = repeat.last.extras if repeat.last else {}
     series = [
         lens.curve(repeat, name, style, _labelled(label, latest.get(name)))
         for (name, label), style in zip(names.items(), ("accent", "muted"), strict=False)
     ]
-    return lens.plot(series, log=log)
+    return lens.plot(series, metric)
 
 
 def overlay_plot(rows: Sequence["Row"], lens: Lens, *, numbered: bool) -> Plot:
@@ -117,4 +129,7 @@ def overlay_plot(rows: Sequence["Row"], lens: Lens, *, numbered: bool) -> Plot:
         x, name = row.curve.seconds if lens.by_time else row.curve.epochs, clean(row.label)[:30] or row.run
         curve = lens.series(x, row.curve.scores, hue(place), name)
         series.append(replace(curve, glyph=str(place + 1)) if numbered else curve)
-    return lens.plot([*series, *(replace(curve, name="") for curve in reversed(series[:-1]))])
+    return lens.plot(
+        [*series, *(replace(curve, name="") for curve in reversed(series[:-1]))],
+        rows[0].metric if rows else None,
+    )

@@ -22,7 +22,7 @@ Source = Entry | str
 def describe(facts: Facts) -> str:
     sizes = {"graphs": facts.graphs * (facts.graphs > 1), "nodes": facts.nodes, "edges": facts.edges}
     sizes |= {"features": facts.features, "edge features": facts.edge_features}
-    parts = [f"{size:,} {name}" for name, size in sizes.items() if size]
+    parts = [f"{size:,} {name[:-1] if size == 1 else name}" for name, size in sizes.items() if size]
     return " · ".join([f"{facts.task} task", *parts, *[f"{facts.splits} splits"] * (facts.splits > 1)])
 
 

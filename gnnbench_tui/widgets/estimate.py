@@ -20,12 +20,14 @@ _SETTLE_SECONDS = 0.3
 
 
 def estimate_lines(estimate: "Estimate", width: int, *, automatic: bool) -> list[Text]:
-    memory = f"{size(estimate.peak_memory_bytes)} of {size(estimate.available_bytes)} free"
+    needed, free = size(estimate.peak_memory_bytes), size(estimate.available_bytes)
     facts = {
         "auto": Text(
             " ".join(override.partition(".")[2].removeprefix("kind=") for override in estimate.overrides)
         ),
-        "memory": Text(memory) if estimate.fits else Text(f"{memory}: too much", "bad"),
+        "memory": Text(f"{needed} of {free} free")
+        if estimate.fits
+        else Text(f"{needed}, only {free} free", "bad"),
         "epoch": Text(
             duration(estimate.seconds_per_epoch)
             + f" in {count(estimate.steps)} steps" * ((estimate.steps or 0) > 1)

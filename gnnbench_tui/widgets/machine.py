@@ -33,7 +33,7 @@ def memory_lines(view: RunView, width: int, height: int) -> list[Text]:
     curves = {name: points for name, points in curves.items() if points}
     peak = max(memory.peak if memory else 0, used)
     top = max(peak, *(value for points in curves.values() for _, value in points))
-    top = total if total and top > total / 3 else 1.2 * top
+    top = total if total and top > total / 3 else top + top // 5
     unit, suffix = (2**30, "G") if top >= 2**31 else (2**20, "M")
     start = min(points[0][0] for points in curves.values())
     styles = ("faint", "muted", "accent")[-len(curves) :]

@@ -6,7 +6,7 @@ run for a few per cent of a core.
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,6 +38,8 @@ class Plot:
     log: bool = False
     x_range: Range | None = None
     y_range: Range | None = None
+    y_part: Range = (0, 1)
+    """The part of the y axis in sight, as shares of it from the bottom."""
     x_text: Callable[[float], str] = "{:,.10g}".format
     y_text: Callable[[float], str] = "{:.4g}".format
     whole_x: bool = False
@@ -52,8 +54,10 @@ class Plot:
             return [Text()] * ((height - 1) // 2) + [Text(self.empty.center(width), "muted")]
         x_range = _widened(self.x_range or _extent([x for x, _ in points]))
         y_range = _widened(self.y_range or _extent([y for _, y in points]))
-        if not self.y_range:  # Room above, so that a plateau does not run along the legend.
-            y_range = (y_range[0], y_range[1] + (y_range[1] - y_range[0]) / (2 * rows))
+        if not self.y_range:
+            (low, high), (start, end) = y_range, self.y_part
+            end += (end - start) / (2 * rows)  # Room above, so that a plateau does not run along the legend.
+            y_range = (low + start * (high - low), low + end * (high - low))
         labels = self._y_labels(y_range, rows)
         margin = max(4, *map(len, labels))
         columns = width - margin - 1
@@ -61,7 +65,7 @@ class Plot:
         owners = np.full((rows, columns), -1)
         for index, (series, (x, y)) in enumerate(zip(self.series, points, strict=True)):
             across = np.rint(_share(x, x_range) * (2 * columns - 1)).astype(int)
-            down = (1 - _share(y, y_range).clip(0, 1)) * (4 * rows - 1)
+            down = (1 - _share(y, y_range).clip(-1, 2)) * (4 * rows - 1)
             dots = (_curve if series.joined else _cloud)(across, down, 4 * rows, 2 * columns)
             bits = (dots.reshape(rows, 4, columns, 2) * _DOT_BITS[:, None, :]).sum(axis=(1, 3))
             # A cell has one colour, so it shows the last series that reaches it.
@@ -84,7 +88,7 @@ class Plot:
 
     def _y_labels(self, y_range: Range, rows: int) -> list[str]:
         low, high = y_range
-        count = max(2, min(6, rows // 2))
+        count = max(2, min(8, rows // 2))
         if not self.log:
             ticks = [(tick, tick) for tick in _ticks(y_range, count)]
         else:
@@ -100,7 +104,9 @@ class Plot:
         line.stylize("faint", len(label) - 1, len(label))
         start = len(label)
         # A blank takes the colour before it: each change of colour costs the terminal some forty bytes.
-        colours = itertools.accumulate(owners, lambda before, owner: before if owner < 0 else owner)
+        colours: Iterator[int] = itertools.accumulate(
+            owners, lambda before, owner: before if owner < 0 else owner
+        )
         for owner, run in itertools.groupby(colours):
             end = start + len(list(run))
             if owner >= 0:
@@ -178,7 +184,9 @@ def _log_ticks(low: float, high: float, count: int) -> list[float]:
 
 def _cloud(across: NDArray[np.int64], down: Floats, height: int, width: int) -> NDArray[np.bool_]:
     dots = np.zeros((height, width), bool)
-    dots[np.rint(down).astype(int), across] = True
+    rows = np.rint(down).astype(int)
+    inside = (rows >= 0) & (rows < height)
+    dots[rows[inside], across[inside]] = True
     return dots
 
 

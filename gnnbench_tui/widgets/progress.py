@@ -9,7 +9,7 @@ from gnnbench.runs.view import Repeat, RunView
 from gnnbench_tui.cli.formats import clean, count, duration, metric_name, number, spread
 from gnnbench_tui.cli.live import describe_data
 from gnnbench_tui.cli.output import STATUS_STYLES, stage_text
-from gnnbench_tui.widgets.columns import aligned, bar, between, table, wrapped
+from gnnbench_tui.widgets.columns import Cell, aligned, bar, between, table, wrapped
 
 _PRINTED_LINES = 200
 _PHASES = ("sampling", "transfer", "compute", "evaluation")
@@ -106,7 +106,8 @@ def repeat_lines(view: RunView, shown: Repeat, height: int) -> list[Text]:
     """The seeds and folds so far. A test score exists only once its repeat has finished."""
     if not (view.started and view.repeats):
         return [Text("None has started.", "muted")]
-    metric, rows, place = view.started.metric, [], 0
+    metric, place = view.started.metric, 0
+    rows: list[list[Cell]] = []
     for repeat in view.repeats.values():
         if started := repeat.started:
             done, best = repeat.finished, repeat.best
@@ -115,7 +116,7 @@ def repeat_lines(view: RunView, shown: Repeat, height: int) -> list[Text]:
                 Text(f"▸ {started.seed}", "accent") if repeat is shown else f"  {started.seed}",
                 str(started.fold),
                 f"{done.best_epoch if done else best.epoch if best else 0:,}",
-                number(done.val.get(metric) if done else best and best.val_metric),
+                number(done.val.get(metric) if done else best.val_metric if best else None),
                 number(done.test.get(metric)) if done else "",
             ])  # fmt: skip
     header, *lines = table(("  seed", "fold", "best epoch", "val", "test"), rows)

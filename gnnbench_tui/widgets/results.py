@@ -14,7 +14,7 @@ _MARKS = string.digits + string.ascii_lowercase
 
 
 def score_lines(result: Result, width: int) -> list[Text]:
-    rows = []
+    rows: list[list[Cell]] = []
     for metric in sorted(result.val | result.test, key=lambda name: name != result.metric):
         own = [spread(s.mean, s.std) if (s := part.get(metric)) else "" for part in (result.val, result.test)]
         others = [number(s.mean) if (s := part.get(metric)) else "" for part in result.baselines.values()]

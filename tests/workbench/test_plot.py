@@ -56,3 +56,13 @@ def test_zooming_keeps_the_latest_epochs_and_panning_stops_at_the_first():
         lens = lens.panned(-1)
     assert lens.window == (0, 0.25)
     assert lens.zoomed(0.01) == Lens()
+
+
+def test_magnifying_shows_the_top_of_a_score_and_the_bottom_of_an_error():
+    curve, lens = [Series([0, 1], [0, 100])], Lens().next("best_part")
+
+    def labels(metric):
+        return [float(line.partition("┤")[0]) for line in drawn(lens.plot(curve, metric)) if "┤" in line]
+
+    assert min(labels("accuracy")) >= 75
+    assert max(labels("rmse")) <= 26
