@@ -32,7 +32,7 @@ def print_comparison(screen: Console, comparison: Comparison, *, curves: bool) -
                 )
 
 
-def tables(comparison: Comparison, width: int) -> RenderableType:
+def tables(comparison: Comparison, width: int, reveal: str = "--reveal-test") -> RenderableType:
     """One table for each group, or where that is too wide, one of scores and one of costs."""
     parts: list[RenderableType] = []
     for group in comparison.groups:
@@ -47,7 +47,7 @@ def tables(comparison: Comparison, width: int) -> RenderableType:
         Text(clean(f"{r.label} {r.status}: {r.message}"), style="red") for r in comparison.rows if _broke(r)
     ]
     if any(row.sweep and row.status == "finished" and row.test is None for row in comparison.rows):
-        notes.append(Text("Only a sweep's winner shows its test score. --reveal-test shows the rest.", "dim"))
+        notes.append(Text(f"Only a sweep's winner shows its test score. {reveal} shows the rest.", "dim"))
     return Stack(*parts, *[Text()] * bool(notes), *notes)
 
 

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from gnnbench.analysis.comparison.labels import one_line
 from gnnbench.analysis.comparison.rows import Row
 from gnnbench.analysis.comparison.table import Comparison, Group
 from gnnbench.config.settings import format_value
@@ -100,7 +101,7 @@ def _spreadsheet_cell(value: Any) -> Any:
 
 def as_markdown(comparison: Comparison) -> str:
     def escape(text: str) -> str:
-        return re.sub(r"([\\`*_\[\]<>|~&$!#])", r"\\\1", _one_line(text))
+        return re.sub(r"([\\`*_\[\]<>|~&$!#])", r"\\\1", one_line(text))
 
     blocks = []
     for group in comparison.groups:
@@ -115,7 +116,7 @@ def as_latex(comparison: Comparison) -> str:
     """Tables that need no package."""
 
     def escape(text: str) -> str:
-        return "".join(_LATEX.get(character, character) for character in _one_line(text))
+        return "".join(_LATEX.get(character, character) for character in one_line(text))
 
     blocks = []
     for group in comparison.groups:
@@ -127,10 +128,6 @@ def as_latex(comparison: Comparison) -> str:
             "\n".join([begin, title, r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}"])
         )
     return "\n\n".join([*blocks, *map(escape, comparison.notes)]) + "\n"
-
-
-def _one_line(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text)
 
 
 def _cells(group: Group, escape: Callable[[str], str]) -> Iterator[Sequence[str]]:

@@ -18,7 +18,8 @@ def gradient_variance(run: RunFolder) -> float | None:
     config = (read_json(run.resolved) or {}).get("config", {})
     if config.get("sampler", {}).get("kind") == "full":
         return 0.0
-    return (read_json(gradients_file(run)) or {}).get("variance")
+    variance = (read_json(gradients_file(run)) or {}).get("variance")
+    return variance and round(variance, 9)  # Below that it is the noise of float32.
 
 
 def measure_missing(runs: Sequence[RunFolder], progress: Progress = silent) -> None:

@@ -7,8 +7,9 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogFormatter, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 
+from gnnbench.analysis.comparison.labels import one_line
 from gnnbench.analysis.comparison.table import Comparison, Group
 from gnnbench.errors import InputError
 
@@ -53,15 +54,19 @@ def _draw(group: Group, by_epoch: Axes, by_time: Axes) -> None:
                 mean, spread = np.array(curve.scores), np.array(curve.spreads)
                 axes.fill_between(x, mean - spread, mean + spread, alpha=0.12, linewidth=0, **style)
         if named:
-            lines.append((line, textwrap.fill(f"{row.rank or row.status}: {row.label}", 36, max_lines=3)))
+            lines.append(
+                (line, textwrap.fill(f"{row.rank or row.status}: {one_line(row.label)}", 36, max_lines=3))
+            )
     if group.target is not None:
         for axes in (by_epoch, by_time):
             line = axes.axhline(group.target, color="0.4", linestyle=":", linewidth=1)
         lines.append((line, f"target {group.target:g}"))
     by_epoch.set(xlabel="epoch", ylabel=f"validation {group.metric}")
-    by_epoch.set_title(textwrap.shorten(group.title, 100), loc="left")
+    by_epoch.set_title(textwrap.shorten(one_line(group.title), 100), loc="left")
     by_epoch.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
-    by_time.set(xlabel="seconds of training and validation", xscale="log")
-    by_time.xaxis.set_major_formatter("{x:g}")
-    by_time.xaxis.set_minor_formatter(LogFormatter())
+    by_time.set(xlabel="seconds of training and validation")
+    ends = [row.curve.seconds[-1] for row in rows[:_NAMED]]
+    if max(ends) > 10 * min(ends):  # Or the quick runs would be lines against the axis.
+        by_time.set_xscale("log")
+        by_time.xaxis.set_major_formatter("{x:g}")
     by_time.legend(*zip(*lines, strict=True), loc="upper left", bbox_to_anchor=(1.02, 1), frameon=False)

@@ -33,6 +33,10 @@ def differing(settings: Sequence[Mapping[str, Any]]) -> list[str]:
     return [key for key in keys if len({format_value(one[key]) for one in settings if key in one}) > 1]
 
 
+def one_line(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
 def describe(values: Values) -> str:
     """Such as "neighbor fanout=[5,5] lr=0.01"."""
     fields = [key.partition(".")[2] for key in values]

@@ -58,7 +58,7 @@ def tabulate(
         rows = [replace(r, test=None, test_std=None) if r.sweep and r.run not in winners else r for r in rows]
     members = _group(rows)
     questions = [_question(group[0]) for group in members]
-    apart = [key for key in differing(questions) if len(members) > 1]
+    apart = differing(questions)
     groups = tuple(_ranked(_labelled(group), _title(group[0], apart), target) for group in members)
     notes = list(notes)
     if len(groups) > 1:
@@ -108,6 +108,7 @@ def _title(row: Row, apart: Sequence[str]) -> str:
     parts = [Path(source).name]
     if row.metric:
         parts += [f"{settings.get('task.kind')} task", f"{settings.get('split.kind')} split"]
+        parts += [row.metric] if "metric" in apart else []
     shown = ("data", "metric", "task.kind", "split.kind")
     parts += [f"{key}={format_value(settings[key])}" for key in apart if key in settings and key not in shown]
     if "data" in apart and row.fingerprint:

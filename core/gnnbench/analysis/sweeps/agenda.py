@@ -3,18 +3,15 @@
 import threading
 from dataclasses import asdict, dataclass, replace
 
-from gnnbench.analysis.comparison.curves import repeat_curve
 from gnnbench.analysis.comparison.rows import Row, read_row
+from gnnbench.analysis.sweeps.axes import DEVICE
 from gnnbench.analysis.sweeps.control import read_design
 from gnnbench.analysis.sweeps.folder import SweepFolder, Trial, pruned_mark
 from gnnbench.analysis.sweeps.grid import configure
 from gnnbench.analysis.sweeps.pruning import Bars, median_bars
-from gnnbench.config.settings import flatten
 from gnnbench.runs.folder import RunFolder, create_run, write_json
 from gnnbench.runs.queue import Device, candidates
 from gnnbench.runs.view import RunView
-
-_DEVICE = "train.device"
 
 
 @dataclass(frozen=True)
@@ -31,11 +28,9 @@ class Agenda:
         self._trials = folder.trials()
         self._waiting = [place for place, trial in enumerate(self._trials) if not _is_settled(trial)]
         self._unproposed = max(design.trials - len(self._trials), 0)
-        self._ended: dict[int, tuple[Row, RunView]] = {}
+        self._ended: dict[int, Row] = {}
         self._under_way: dict[str, int] = {}
-        self._wanted = flatten(design.base).get(_DEVICE, "auto")
-        names = next((axis.values for axis in design.axes if axis.key == _DEVICE), [self._wanted])
-        self._candidates = {name: candidates(name.lower()) for name in names}
+        self._candidates = {name: candidates(name.lower()) for name in design.devices}
 
     @property
     def devices(self) -> list[Device]:
@@ -71,7 +66,7 @@ class Agenda:
             del self._under_way[turn.run.id]
 
     def _devices_for(self, place: int) -> list[Device]:
-        return self._candidates[self._trials[place].values.get(_DEVICE, self._wanted)]
+        return self._candidates[self._trials[place].values.get(DEVICE, self.design.devices[0])]
 
     def _next(self, device: Device) -> int | None:
         return next((place for place in self._waiting if device in self._devices_for(place)), None)
@@ -79,8 +74,7 @@ class Agenda:
     def _propose(self) -> None:
         from gnnbench.analysis.sweeps.search import propose
 
-        ended = [row for row, _ in self._outcomes()]
-        values = propose(self.design, [trial.values for trial in self._trials], ended)
+        values = propose(self.design, [trial.values for trial in self._trials], self._outcomes())
         self._unproposed = 0 if values is None else self._unproposed - 1
         if values is not None:
             self._waiting.append(len(self._trials))
@@ -89,17 +83,16 @@ class Agenda:
     def _bars(self) -> Bars:
         if not (self.design.trials and self.design.prune):
             return []
-        finished = [view for _, view in self._outcomes() if view.result and 0 in view.repeats]
-        metric = next((view.result.metric for view in finished if view.result), "")
-        return median_bars([repeat_curve(view.repeats[0]) for view in finished], metric)
+        finished = [row for row in self._outcomes() if row.status == "finished" and row.curves]
+        return median_bars([row.curves[0] for row in finished], finished[0].metric) if finished else []
 
-    def _outcomes(self) -> list[tuple[Row, RunView]]:
+    def _outcomes(self) -> list[Row]:
         skipped = {*self._waiting, *self._under_way.values(), *self._ended}
         for place, trial in enumerate(self._trials):
             if place not in skipped and (run := trial.folder):
                 view = RunView(run)
                 view.poll()
-                self._ended[place] = replace(read_row(view), values=trial.values), view
+                self._ended[place] = replace(read_row(view), values=trial.values)
         return [self._ended[place] for place in sorted(self._ended)]
 
 

@@ -10,6 +10,7 @@ from gnnbench.errors import InputError
 from gnnbench.runs.events import Record
 
 STRATEGY = "sampler.kind"
+DEVICE = "train.device"
 BASELINE = "mlp"
 """As a value of `sampler.kind`, the model that reads no graph."""
 

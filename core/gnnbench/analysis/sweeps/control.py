@@ -17,6 +17,7 @@ from gnnbench.errors import InputError, missing_extra
 from gnnbench.runs import control
 from gnnbench.runs.folder import Manifest, lasting_ref, new_id, write_json
 from gnnbench.runs.processes import start_owner
+from gnnbench.runs.queue import candidates
 from gnnbench.runs.state import read_state, unwritable
 
 
@@ -29,6 +30,8 @@ def create_sweep(
     )
     _check_search(design)
     expand(design)
+    for device in {name.lower() for name in design.devices} - {"auto"}:
+        candidates(device)  # Raises for a GPU that is not here.
     folder = SweepFolder(sweeps_dir() / f"{PREFIX}{new_id()[:6]}")
     try:
         folder.path.mkdir(parents=True)

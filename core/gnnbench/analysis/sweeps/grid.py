@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from gnnbench.analysis.comparison.labels import Values, describe
-from gnnbench.analysis.sweeps.axes import BASELINE, STRATEGY, Axis
+from gnnbench.analysis.sweeps.axes import BASELINE, DEVICE, STRATEGY, Axis
 from gnnbench.config.catalogue import known_facts
 from gnnbench.config.conflicts import ConfigError, check
 from gnnbench.config.defaults import task_kind
@@ -35,6 +35,12 @@ class Design(Record):
     trials: int = 0
     """The length of a search. 0 is a grid."""
     prune: bool = True
+
+    @property
+    def devices(self) -> list[str]:
+        """The values that `train.device` takes."""
+        fixed = [flatten(self.base).get(DEVICE, "auto")]
+        return next((axis.values for axis in self.axes if axis.key == DEVICE), fixed)
 
 
 class Grid(Record):

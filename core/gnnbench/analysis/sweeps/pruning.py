@@ -19,9 +19,8 @@ _SHARES = (0.25, 0.375, 0.5, 0.75)
 Bars = list[tuple[int, float]]
 
 
-def median_bars(curves: Sequence[Curve], metric: str) -> Bars:
+def median_bars(curves: Sequence[Curve], metric: str | None) -> Bars:
     """The median of the best scores so far, at a few points of the usual length of a trial."""
-    curves = [curve for curve in curves if curve.epochs]
     if len(curves) < FEWEST_FINISHED:
         return []
     best = min if metric in LOWER_IS_BETTER else max

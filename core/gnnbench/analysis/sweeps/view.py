@@ -37,10 +37,10 @@ class SweepView:
                 self.rows.pop(trial.run, None)
                 continue
             view = self._views.get(run.id) or self._views.setdefault(run.id, RunView(run))
-            if view.poll():
+            if view.poll() or run.id not in self.rows:
                 changed = True
                 self.rows[run.id] = replace(read_row(view), values=trial.values, label=describe(trial.values))
-            if view.status == "finished":
+            if self.rows[run.id].status in ("finished", "pruned"):
                 del self._views[run.id]  # Nothing more can happen to it.
         return changed
 

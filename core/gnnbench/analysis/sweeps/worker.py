@@ -8,6 +8,7 @@ import ctypes
 import gc
 import json
 import os
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -15,8 +16,7 @@ import psutil
 from gnnbench.analysis.comparison.gradients import gradient_variance, gradients_file
 from gnnbench.analysis.sweeps.folder import SweepFolder
 from gnnbench.analysis.sweeps.jobs import Job
-from gnnbench.errors import Stopped
-from gnnbench.runs.failures import record_failure
+from gnnbench.runs.failures import exit_status
 from gnnbench.runs.folder import RunFolder, write_json
 from gnnbench.runs.processes import EXIT_STOPPED, listen, on_stop_signal
 
@@ -32,7 +32,7 @@ def main() -> None:
     threads, bare = torch.get_num_threads(), _private_memory()
     while True:
         order = orders.get()
-        status = _attempt(Job(**order["job"]))
+        status = exit_status(partial(_work, Job(**order["job"])), RunFolder(Path(order["path"])))
         os.close(order["lock"])
         torch.set_num_threads(threads)
         gc.collect()
@@ -59,24 +59,16 @@ def _load_libraries() -> None:
     gc.enable()
 
 
-def _attempt(job: Job) -> int:
-    """Returns what a trainer of its own would exit with."""
+def _work(job: Job) -> None:
     from gnnbench.analysis.sweeps.survey import survey
 
     folder = RunFolder(Path(job.folder))
-    try:
-        if job.device is None:
-            survey(SweepFolder(folder.path))
-        else:
-            device = _train(folder, job.device, job) if job.train else job.device
-            if job.gradients and gradient_variance(folder) is None:
-                _measure_gradients(folder, device)
-    except Stopped:
-        return EXIT_STOPPED
-    except Exception as error:
-        record_failure(error, folder)
-        return 1
-    return 0
+    if job.device is None:
+        survey(SweepFolder(folder.path))
+    else:
+        device = _train(folder, job.device, job) if job.train else job.device
+        if job.gradients and gradient_variance(folder) is None:
+            _measure_gradients(folder, device)
 
 
 def _train(folder: RunFolder, device: str, job: Job) -> str:
