@@ -74,5 +74,6 @@ def _panel(view: SweepView, footer: str, width: int) -> RenderableType:
     for run in view.active:
         row = view.rows[run.folder.id]
         score = "" if row.val is None else f"val {number(row.val)}  "
-        body.add_row(clean(row.label), doing(run) or bar(run.fraction), score + (run.state.device or ""))
+        device = clean(row.device or "")
+        body.add_row(clean(row.label), doing(run) or bar(run.fraction), score + device.partition(" ")[0])
     return Group(body, Text(clean(state.message), style="yellow"), Text(footer, style="dim"))

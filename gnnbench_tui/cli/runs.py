@@ -127,7 +127,7 @@ def _print_runs(found: list["Summary"], every: bool) -> None:
             f"{run.layer} {run.sampler}".strip(),
             f"{run.epoch:,}" if run.epoch else "",
             f"{number(run.test)} {metric_name(run.metric)}".replace("average precision", "AP")
-            if run.metric
+            if run.test is not None
             else "",
             ago(run.created).removesuffix(" ago"),
         ]

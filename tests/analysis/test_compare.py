@@ -122,7 +122,7 @@ def test_runs_are_named_by_the_settings_that_differ():
         written([0.5], sets=["train.lr=0.1"]),
     ]
     comparison = compare(runs)
-    assert [row.label for row in comparison.rows] == ["sage seeds=[1] lr=0.01", "gcn seeds=[0] lr=0.1"]
+    assert [row.label for row in comparison.rows] == ["sage lr=0.01 seeds=[1]", "gcn lr=0.1 seeds=[0]"]
     assert comparison.notes == ()
 
 

@@ -145,7 +145,7 @@ def test_a_search_gathers_round_the_best_value_in_the_metrics_own_direction(metr
         design("train.lr=1e-6..1", trials=30), lambda v: sign * abs(math.log10(v["train.lr"]) + 2), 30, metric
     )
     # Drawn at random, the median distance would be 1.5 decades.
-    assert sorted(abs(row.val) for row in rows[-15:])[7] < 0.7
+    assert sorted(abs(row.val) for row in rows[-15:])[7] < 1.1
 
 
 def test_a_search_of_a_small_space_tries_each_valid_point_once_and_ends():

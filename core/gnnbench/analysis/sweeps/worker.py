@@ -16,6 +16,7 @@ import psutil
 from gnnbench.analysis.comparison.gradients import gradient_variance, gradients_file
 from gnnbench.analysis.sweeps.folder import SweepFolder
 from gnnbench.analysis.sweeps.jobs import Job
+from gnnbench.errors import Stopped
 from gnnbench.runs.failures import exit_status
 from gnnbench.runs.folder import RunFolder, write_json
 from gnnbench.runs.processes import EXIT_STOPPED, listen, on_stop_signal
@@ -35,14 +36,7 @@ def main() -> None:
         status = exit_status(partial(_work, Job(**order["job"])), RunFolder(Path(order["path"])))
         os.close(order["lock"])
         torch.set_num_threads(threads)
-        gc.collect()
-        if torch.cuda.is_initialized():
-            torch.cuda.empty_cache()  # The trainer resets a GPU's peak itself.
-            clean = True
-        else:
-            clean = _reset_peak() and _private_memory() - bare < _MOST_LEFT_BEHIND
-        # A failure may have spoilt the CUDA context.
-        os.write(0, json.dumps([status, clean and status != 1]).encode())
+        os.write(0, json.dumps([status, _clear_up(bare)]).encode())
 
 
 def _leave() -> None:
@@ -103,14 +97,24 @@ def _measure_gradients(folder: RunFolder, device: str) -> None:
         write_json(gradients_file(folder), quality.model_dump())
 
 
-def _reset_peak() -> bool:
-    """Give freed memory back, and let the peak start from here. Only Linux can."""
+def _clear_up(bare: int) -> bool:
+    """Give freed memory back and let the peak start anew. False if this process should train no more."""
+    import torch
+
+    from gnnbench.training.devices import cuda_problem
+
+    gc.collect()
+    if torch.cuda.is_initialized():  # The trainer resets a GPU's peak itself.
+        if cuda_problem("cuda"):
+            return False
+        torch.cuda.empty_cache()
+        return True
     try:
         ctypes.CDLL(None).malloc_trim(0)
         Path("/proc/self/clear_refs").write_text("5")
-    except (AttributeError, OSError):
+    except (AttributeError, OSError):  # Only Linux can.
         return False
-    return True
+    return _private_memory() - bare < _MOST_LEFT_BEHIND
 
 
 def _private_memory() -> int:
