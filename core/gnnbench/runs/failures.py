@@ -3,12 +3,14 @@
 import errno
 import signal
 import traceback
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 
-from gnnbench.errors import InputError, RunError
+from gnnbench.errors import InputError, RunError, Stopped
 from gnnbench.runs.folder import RunFolder, write_json
 from gnnbench.runs.lines import last_bytes
+from gnnbench.runs.processes import EXIT_STOPPED
 
 _USE_LESS = (
     "Lower sampler.batch_size, sampler.fanout or model.hidden, or train on samples of the graph with "
@@ -55,11 +57,18 @@ def explain_and_log(error: BaseException, folder: RunFolder) -> Failure:
     return explain_error(error, folder)
 
 
-def record_failure(error: BaseException, folder: RunFolder) -> None:
-    """A trainer's last word to its supervisor."""
-    with suppress(OSError):
-        folder.spare.unlink(missing_ok=True)
-        write_json(folder.failure, asdict(explain_and_log(error, folder)))
+def exit_status(work: Callable[[], object], folder: RunFolder) -> int:
+    """Do a trainer's work. If it fails, leave the reason for the supervisor."""
+    try:
+        work()
+    except Stopped:
+        return EXIT_STOPPED
+    except Exception as error:
+        with suppress(OSError):
+            folder.spare.unlink(missing_ok=True)
+            write_json(folder.failure, asdict(explain_and_log(error, folder)))
+        return 1
+    return 0
 
 
 def explain_exit(code: int, folder: RunFolder, *, kernel_killed: bool) -> Failure:

@@ -50,7 +50,7 @@ class Child:
             # -P keeps a user's own random.py or core/ in the working directory from being imported.
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", module],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 env=TRAINER_ENVIRONMENT | dict(os.environ),

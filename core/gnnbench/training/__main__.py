@@ -13,8 +13,7 @@ def main() -> int:
         gc.disable()  # Loading torch makes a great many objects and no garbage.
         from pathlib import Path
 
-        from gnnbench.errors import Stopped
-        from gnnbench.runs.failures import record_failure
+        from gnnbench.runs.failures import exit_status
         from gnnbench.runs.folder import RunFolder
         from gnnbench.runs.reporter import Reporter
         from gnnbench.training.execute import train_folder
@@ -24,16 +23,13 @@ def main() -> int:
     finally:
         order = orders.get()  # A broken installation's traceback waits for a log to go to.
     folder = RunFolder(Path(order["path"]))
-    try:
+
+    def train() -> None:
         reporter = Reporter(folder)
         on_stop_signal(reporter.request_stop)
         train_folder(folder, reporter, order["device"])
-    except Stopped:
-        return EXIT_STOPPED
-    except Exception as error:
-        record_failure(error, folder)
-        return 1
-    return 0
+
+    return exit_status(train, folder)
 
 
 if __name__ == "__main__":
