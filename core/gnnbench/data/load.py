@@ -6,19 +6,20 @@ Readers are imported only when the cache misses, so a warm load costs little mor
 import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from gnnbench.cache import cached_folder, digest
 from gnnbench.config import catalogue
 from gnnbench.config.data import Data
 from gnnbench.data.direction import orient
-from gnnbench.data.store import FORMAT, MANIFEST, open_dataset, save_dataset, with_fingerprint
+from gnnbench.data.layout import Layout, holds_arrays, layout_of
+from gnnbench.data.store import FORMAT, open_dataset, save_dataset, with_fingerprint
 from gnnbench.data.validate import DamagedFile, naming, validate
 from gnnbench.dataset import Dataset
 from gnnbench.errors import InputError
 from gnnbench.progress import Progress, silent
 
-_OGB_MARKS = ("edge.csv.gz", "num-node-list.csv.gz", "data.npz", "num-node-dict.csv.gz")
 _READERS_VERSION = 1
 """Raised whenever a reader gives other arrays for the same files."""
 
@@ -28,11 +29,11 @@ def load_dataset(data: Data, progress: Progress = silent, labels: Sequence[str] 
     if data.name is not None:
         return _load_entry(catalogue.find(data.name), data, progress)
     files = [file for _, value in data if isinstance(value, Path) for file in _files_of(value)]
-    if data.path and (data.path / MANIFEST).is_file() and data.directed is None:
-        return _load_saved(data.path, files)
-    if data.path and (reader := _array_reader(data.path, progress)):
-        options: list[object] = [data.path, data.directed]
-        return _cached(options, files, lambda: _prepared(data.path, reader, data, progress), progress)
+    if (path := data.path) and (layout := layout_of(path)):
+        if layout == "saved" and data.directed is None:
+            return _load_saved(path, files)
+        read = partial(_read_arrays, path, layout, progress)
+        return _cached([path, data.directed], files, partial(_prepared, path, read, data, progress), progress)
 
     def read_tables() -> Dataset:
         from gnnbench.data.files.read import read_files
@@ -45,7 +46,7 @@ def load_dataset(data: Data, progress: Progress = silent, labels: Sequence[str] 
 
 def holds_tables(data: Data) -> bool:
     """Whether it is read as columns that have roles."""
-    return data.name is None and not (data.path and _array_reader(data.path, silent))
+    return data.name is None and not (data.path and holds_arrays(data.path))
 
 
 def _load_entry(entry: catalogue.Entry, data: Data, progress: Progress) -> Dataset:
@@ -89,37 +90,23 @@ def _load_saved(folder: Path, files: Sequence[Path]) -> Dataset:
     return replace(dataset, fingerprint=(_cache_folder(folder, files, check) / "fingerprint").read_text())
 
 
-def holds_arrays(path: Path) -> bool:
-    return _array_reader(path, silent) is not None
+def _read_arrays(path: Path, layout: Layout, progress: Progress) -> Dataset:
+    match layout:
+        case "saved":
+            return open_dataset(path)
+        case "npz":
+            from gnnbench.data.npz import read_npz_graph
 
+            return read_npz_graph(path)
+        case "tu":
+            from gnnbench.data.tu import read_tu
 
-def _array_reader(path: Path, progress: Progress) -> Callable[[], Dataset] | None:
-    """The reader of a path that holds neither tables nor a graph format."""
+            return read_tu(path, attributes=True)
+        case "ogb":
+            from gnnbench.data.ogb import read_ogb
 
-    def npz() -> Dataset:
-        from gnnbench.data.npz import read_npz_graph
-
-        return read_npz_graph(path)
-
-    def tu() -> Dataset:
-        from gnnbench.data.tu import read_tu
-
-        return read_tu(path, attributes=True)
-
-    def ogb() -> Dataset:
-        from gnnbench.data.ogb import read_ogb
-
-        entry = catalogue.lookup(path.name)
-        return read_ogb(path, entry if entry and entry.family == "OGB" else None, progress)
-
-    if path.is_file():
-        return npz if path.suffix.lower() == ".npz" else None
-    if (path / MANIFEST).is_file():
-        return lambda: open_dataset(path)
-    raw = path / "raw"
-    if any(any(folder.glob(f"*_{part}.txt")) for folder in (path, raw) for part in ("A", "graph_indicator")):
-        return tu
-    return ogb if any((raw / file).exists() for file in _OGB_MARKS) else None
+            entry = catalogue.lookup(path.name)
+            return read_ogb(path, entry if entry and entry.family == "OGB" else None, progress)
 
 
 def _prepared(source: object, read: Callable[[], Dataset], data: Data, progress: Progress) -> Dataset:
