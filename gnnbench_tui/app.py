@@ -93,11 +93,6 @@ class Workbench(TypeaheadApp, inherit_bindings=False):
         for screen in ("run", "history"):
             importlib.import_module(f"gnnbench_tui.screens.{screen}")
 
-    @property
-    def plain(self) -> bool:
-        """Whether things must be told apart by their characters, for want of colours or of dots."""
-        return self.no_color or self.text_filter.ascii_only
-
     def get_line_filters(self) -> Sequence[LineFilter]:
         return [*super().get_line_filters(), self.text_filter]
 

@@ -145,7 +145,7 @@ class Compare(CurvePage):
         metrics = ", ".join(dict.fromkeys(metric_name(row.metric) for row in rows[:HUES] if row.metric))
         title = f"Validation {metrics}" + f", first {HUES} of {len(rows):,}" * (len(rows) > HUES)
         set_titles(card, title, self.lens.caption(log=False))
-        card.show(lambda *size: overlay_plot(rows[:HUES], self.lens, numbered=self.app.plain)(*size))
+        card.show(lambda *size: overlay_plot(rows[:HUES], self.lens, numbered=self.app.no_color)(*size))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "reveal":

@@ -58,7 +58,7 @@ COLUMNS = (
     Column("epoch", 6, 120, lambda run: -run.epoch, lambda run: f"{run.epoch:,}"),
     Column("val", 6, 0, lambda run: _best_first(run, run.val), _if_finished(lambda run: number(run.val))),
     Column("test", 15, 130, lambda run: _best_first(run, run.test),
-           _if_finished(lambda run: spread(run.test, run.test_std))),
+           lambda run: "" if run.test is None else spread(run.test, run.test_std)),
     Column("per epoch", 9, 86, lambda run: run.seconds_per_epoch,
            _if_finished(lambda run: duration(run.seconds_per_epoch))),
     Column("memory", 9, 142, lambda run: run.peak_memory_bytes,
@@ -179,7 +179,9 @@ class History(Page):
         parts = [f"preset {run.preset}"] if run.preset else []
         parts += [f"{run.task} task"] * bool(run.task) + [f"epoch {run.epoch:,}"]
         if run.metric:
-            parts += [f"test {metric_name(run.metric)} {spread(run.test, run.test_std)}"]
+            parts += [f"test {metric_name(run.metric)} {spread(run.test, run.test_std)}"] * (
+                run.test is not None
+            )
             parts += [f"{duration(run.seconds_per_epoch)} an epoch", f"peak {size(run.peak_memory_bytes)}"]
         return wrapped(clean(" · ".join(parts)), width, "muted")
 

@@ -158,7 +158,7 @@ class Page(Screen[None]):
             # Textual does not see that a line of text takes a slash for itself.
             if binding.show and not (key == "/" and isinstance(self.focused, Input)):
                 label = _link(binding.description, "", f"app.simulate_key('{binding.key}')")
-                group = general if binding.action in ("help", "quit") else own
+                group = general if binding.action in ("dismiss", "help", "quit") else own
                 group.append(Text.assemble((key, "strong"), " ", label))
         gap, right = Text("  "), Text("  ").join(general)
         while own and gap.join([*own, right]).cell_len > width:

@@ -1,6 +1,7 @@
 """One run: its live view while it trains, and its results when it has finished."""
 
 import asyncio
+from contextlib import suppress
 from functools import partial
 from typing import ClassVar
 
@@ -9,6 +10,7 @@ from textual import work
 from textual.app import ComposeResult
 from textual.containers import Container, Horizontal, Vertical
 
+from gnnbench.analysis.sweeps.folder import SweepFolder, sweeps_dir
 from gnnbench.errors import InputError
 from gnnbench.runs.events import Diagnostics
 from gnnbench.runs.folder import RunFolder, find_run
@@ -50,6 +52,14 @@ _CARDS = {
 _RESULTS = [pane for shelf in _PAGES["results"] for pane in shelf]
 
 
+def _lost_its_sweep(folder: RunFolder) -> bool:
+    """Whether it is a sweep's run, and not yet or not at all a winner."""
+    with suppress(InputError):
+        if sweep := folder.manifest().sweep:
+            return folder.id not in SweepFolder(sweeps_dir() / sweep).winners()
+    return False
+
+
 class Run(CurvePage):
     HELP = (
         "The run is a process of its own: leaving this screen or the workbench does not touch it. "
@@ -62,6 +72,7 @@ class Run(CurvePage):
     BINDINGS: ClassVar[Bindings] = [
         bind("v", "results", "Results", "Switch between the live view and the results"),
         *STEERING,
+        bind("t", "reveal", "Test scores", "Show the test scores of this run of a sweep"),
         *LENS,
         bind(
             "left_square_bracket", "repeat(-1)", "Previous seed", "Show the previous seed or fold", show=False
@@ -73,6 +84,7 @@ class Run(CurvePage):
     summary: Summary
     pinned: int | None = None
     """The repeat that the user turned to. None follows the run."""
+    concealed = False
     _logged: object = None
 
     def compose_above_tabs(self) -> ComposeResult:
@@ -112,17 +124,27 @@ class Run(CurvePage):
             self._open(folder)
 
     @work(exclusive=True)
-    async def _open(self, folder: RunFolder) -> None:
+    async def _open(self, folder: RunFolder, *, reveal: bool = False) -> None:
         view = RunView(folder)
         await asyncio.to_thread(view.poll)
+        self.concealed = not reveal and _lost_its_sweep(folder)
+        self._conceal(view)
         self.view, self.summary = view, summarise(folder)
         self.remove_class("-empty")
         self._draw(view)
         self._draw_results(view)
-        self.action_open_pane("curves")
+        self.action_open_pane(self.pane if reveal else "curves")
         self.show_tabs()
         self.refresh_bindings()
         self._read_machine()
+
+    def _conceal(self, view: RunView) -> None:
+        """Seeing the test scores of a sweep's runs is choosing among them on the test set."""
+        hidden: dict[str, object] = {"test": {}, "baselines": {}}
+        if self.concealed:
+            view.result = view.result and view.result.model_copy(update=hidden)
+            for repeat in view.repeats.values():
+                repeat.finished = repeat.finished and repeat.finished.model_copy(update=hidden)
 
     def poll(self) -> None:
         if not (self.view and self.is_current):
@@ -133,6 +155,7 @@ class Run(CurvePage):
             return
         before = view.status, view.started, view.result
         if view.poll() or view.state.alive:
+            self._conceal(view)
             if before != (view.status, view.started, view.result):
                 self.summary = summarise(view.folder)
                 self._draw_results(view)
@@ -189,7 +212,8 @@ class Run(CurvePage):
             )
 
     def _draw_results(self, view: RunView) -> None:
-        result, pictures = view.result, (view.result and view.diagnostics()) or Diagnostics()
+        result = view.result
+        pictures = (view.diagnostics() if result and not self.concealed else None) or Diagnostics()
         roc, recall, points = pictures.roc, pictures.precision_recall, pictures.true_against_predicted
         cards: dict[str, Draw | None] = {
             "score-table": (lambda width, _: results.score_lines(result, width)) if result else None,
@@ -197,7 +221,9 @@ class Run(CurvePage):
             "roc": results.roc_plot(roc) if roc else None,
             "recall": results.precision_recall_plot(recall) if recall else None,
             "regression": results.regression_plot(points) if points else None,
-            "dots": results.embedding_plot(pictures, lettered=self.app.plain) if pictures.embedding else None,
+            "dots": results.embedding_plot(pictures, lettered=self.app.no_color)
+            if pictures.embedding
+            else None,
         }
         for name, content in cards.items():
             self._card(name, content)
@@ -229,6 +255,8 @@ class Run(CurvePage):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "steer":
             return bool(self.view and can_steer(parameters[0], self.view.status))
+        if action == "reveal":
+            return bool(self.view and self.concealed)
         if action == "results":
             return bool(self.view and self.view.result)
         return action == "turn" or bool(self.view)
@@ -236,6 +264,10 @@ class Run(CurvePage):
     def action_steer(self, verb: str) -> None:
         if self.view:
             steer(self.app, verb, self.view.folder, self.poll)
+
+    def action_reveal(self) -> None:
+        if self.view:
+            self._open(self.view.folder, reveal=True)
 
     def action_results(self) -> None:
         self.action_open_pane("curves" if self.pane in _RESULTS else "scores")

@@ -27,7 +27,7 @@ from gnnbench_tui.widgets.columns import wrapped
 from gnnbench_tui.widgets.datasets import Datasets
 from gnnbench_tui.widgets.editor import Editor
 from gnnbench_tui.widgets.estimate import LiveEstimate
-from gnnbench_tui.widgets.fields import VALUE_COLUMN, Choice, Fields
+from gnnbench_tui.widgets.fields import Choice, Fields
 from gnnbench_tui.widgets.lines import Card, RowList, set_titles
 from gnnbench_tui.widgets.search import Search
 
@@ -176,7 +176,7 @@ class Setup(Page):
                 value = fields.value(row.name)
                 text = "" if value is None else format_value(value)
                 self.query_one(Editor).open(
-                    fields, VALUE_COLUMN, text, lambda typed: self._type(row.name, typed)
+                    fields, fields.value_column, text, lambda typed: self._type(row.name, typed)
                 )
 
     def _switch(self, name: str, value: bool) -> None:

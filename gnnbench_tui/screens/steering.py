@@ -19,7 +19,7 @@ STEERING = [
     bind("p", "steer('pause')", "Pause", "Hold the trainer between two steps"),
     bind("r", "steer('resume')", "Resume", "Go on from the pause or the last checkpoint"),
     bind("s", "steer('stop')", "Stop", "Checkpoint and stop; again to end it at once"),
-    bind("e", "steer('clone')", "Edit", "Clone this run's settings into the panels"),
+    bind("e", "steer('clone')", "Clone", "Clone this run's settings into the panels"),
     bind("D", "steer('remove')", "Delete", "Delete this run and its weights", show=False),
 ]
 _WHEN = {

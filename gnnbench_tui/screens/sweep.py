@@ -18,6 +18,7 @@ from gnnbench_tui.cli.output import STATUS_STYLES
 from gnnbench_tui.draft import Draft
 from gnnbench_tui.screens.compare import Compare
 from gnnbench_tui.screens.dialogs import Ask, Option, Pick
+from gnnbench_tui.screens.page import Page
 from gnnbench_tui.screens.steering import STEERING, can_steer, steer
 from gnnbench_tui.widgets.columns import bar, between
 
@@ -71,8 +72,12 @@ def _show(app: "Workbench", folder: SweepFolder) -> None:
     app.open_over("history", Sweep(folder))
 
 
-class Sweep(Compare):
-    BINDINGS: ClassVar[Bindings] = [binding for binding in STEERING if "clone" not in binding.action]
+class Sweep(Compare, inherit_bindings=False):
+    BINDINGS: ClassVar[Bindings] = [
+        *(key for key in STEERING if key.id != "clone"),
+        *Compare.BINDINGS,
+        *Page.BINDINGS,
+    ]
 
     def __init__(self, folder: SweepFolder) -> None:
         super().__init__()

@@ -11,6 +11,7 @@ from gnnbench.config.catalogue import CATALOGUE, Entry, is_on_disk, lookup
 from gnnbench.config.facts import Facts
 from gnnbench_tui.cli.formats import count
 from gnnbench_tui.draft import Draft
+from gnnbench_tui.widgets.columns import between
 from gnnbench_tui.widgets.fields import Fields
 from gnnbench_tui.widgets.lines import Card, RowList
 from gnnbench_tui.widgets.search import Search, matches
@@ -46,9 +47,7 @@ class Datasets(Container):
         yield Fields("data", self.draft)
 
     def on_mount(self) -> None:
-        self.query_one(Card).show(
-            lambda width, _: [Text(_columns(width - 1, "", "task", "nodes", "edges", "disk"), "faint")]
-        )
+        self.query_one(Card).show(self._heading)
         self.list.show([OWN_FILES, *CATALOGUE], self.chosen)
 
     @property
@@ -91,13 +90,20 @@ class Datasets(Container):
         if isinstance(source, str):
             return Text.assemble((mark + source, "strong" if chosen else ""))
         facts = self.draft.facts if chosen and self.draft.facts else source.facts
-        cells = (facts.task, count(facts.nodes), count(facts.edges), "✓ " * self.on_disk(source))
-        line = Text(_columns(width, mark + source.name, *cells))
-        line.stylize("strong" if chosen else "", 0, len(mark + source.name))
-        line.stylize("muted", len(mark + source.name))
-        return line
+        numbers = _numbers(
+            width, facts.task, count(facts.nodes), count(facts.edges), "✓ " * self.on_disk(source)
+        )
+        return between(
+            Text.assemble((mark + source.name, "strong" if chosen else "")), Text(numbers, "muted"), width
+        )
+
+    def _heading(self, width: int, height: int) -> list[Text]:
+        width -= 1  # The list's scroll bar.
+        return [Text(_numbers(width, "task", "nodes", "edges", "disk").rjust(width), "faint")]
 
 
-def _columns(width: int, name: str, task: str, nodes: str, edges: str, disk: str) -> str:
-    numbers = f"{task if width >= 42 else '':>5}{nodes:>7}{edges:>7}{disk:>5}".lstrip()
-    return name[: width - 19] + numbers.rjust(width - len(name[: width - 19]))
+def _numbers(width: int, task: str, nodes: str, edges: str, disk: str) -> str:
+    """A narrow panel leaves out the task, then the edges, so that the names stay whole."""
+    return (
+        f"{task:>5}" * (width >= 42) + f"{nodes:>7}" + f"{edges:>7}" * (width >= 34) + f"{disk:>5}"
+    ).lstrip()

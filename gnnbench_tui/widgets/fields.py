@@ -16,7 +16,6 @@ from gnnbench_tui.widgets.lines import RowList
 
 LAID_OUT = ("task.kind", "task.head", "split.kind", "split.setting", "sampler.kind")
 """The keys whose choices are all in sight."""
-VALUE_COLUMN = 19
 _ROOMY = 64  # From this width each choice has its explanation beside it.
 
 
@@ -68,6 +67,7 @@ class Fields(RowList[Row]):
         super().__init__(self._draw_row, key=_identity, id=f"{section}-fields", classes=classes)
         self.section = section
         self.draft = draft
+        self.value_column = 0
 
     def follow(self, draft: Draft) -> None:
         self.draft = draft
@@ -96,6 +96,7 @@ class Fields(RowList[Row]):
     def _rows(self, width: int) -> list[Row]:
         keys = [key for key in self.draft.keys(self.section) if _applies(key, self.draft)]
         problems = [p for p in self.draft.problems if p.key.partition(".")[0] == self.section]
+        self.value_column = 2 + max(len(key.name.rpartition(".")[2]) for key in keys)
         rows: list[Row] = []
 
         def remark(text: str, style: str) -> None:
@@ -131,11 +132,11 @@ class Fields(RowList[Row]):
         follows_data = row.default is not None or "default" in row.help
         shown = _shown(row, value) if value is not None else "auto" if follows_data else "–"
         line = Text.assemble(
-            row.name.rpartition(".")[2].ljust(VALUE_COLUMN - 1) + " ",
+            row.name.rpartition(".")[2].ljust(self.value_column),
             (shown, "bad" if wrong else "accent" if is_set else "muted"),
         )
         if width >= _ROOMY:
-            line.append(" " * max(2, VALUE_COLUMN + 10 - line.cell_len) + row.help, "muted")
+            line.append(" " * max(2, self.value_column + 10 - line.cell_len) + row.help, "muted")
         return line
 
     def _draw_choice(self, row: Choice, width: int) -> Text:

@@ -25,6 +25,7 @@ from gnnbench_tui.cli.formats import clean
 Draw = Callable[[int, int], Sequence[Text]]
 """From a width and a height to the lines that fill them."""
 Row = TypeVar("Row")
+_UNDIMMED = Style(dim=False)
 
 
 def set_titles(widget: Widget, title: str | None = None, subtitle: str | None = None) -> None:
@@ -73,9 +74,12 @@ class _Lined(Widget):
             line = line.copy()
             line.plain = clean(line.plain).replace("\n", " ")
             line.truncate(self._width, overflow="ellipsis")
-        style = self._ground + console.get_style(line.style) + self.cursor_at(y)
+        cursor = self.cursor_at(y)
+        style = self._ground + console.get_style(line.style) + cursor
         segments = [*line.render(console), Segment(" " * (self._width - line.cell_len))]
-        return Strip(Segment.simplify(Segment.apply_style(segments, style)), self._width)
+        return Strip(
+            Segment.simplify(Segment.apply_style(segments, style, cursor and _UNDIMMED)), self._width
+        )
 
 
 class Card(_Lined):

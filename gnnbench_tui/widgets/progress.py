@@ -6,7 +6,7 @@ from rich.text import Text
 
 from gnnbench.runs.history import Summary
 from gnnbench.runs.view import Repeat, RunView
-from gnnbench_tui.cli.formats import clean, count, duration, metric_name, number, spread
+from gnnbench_tui.cli.formats import clean, count, duration, metric_name, number, size, spread
 from gnnbench_tui.cli.live import describe_data
 from gnnbench_tui.cli.output import STATUS_STYLES, stage_text
 from gnnbench_tui.widgets.columns import Cell, aligned, bar, between, table, wrapped
@@ -55,8 +55,12 @@ def _second_line(view: RunView, width: int) -> list[Text]:
             words += f" · step {view.step.step:,}/{repeat.steps:,} · loss {view.step.loss:.4g}"
         if view.started.repeats > 1:
             words = f"repeat {repeat.repeat + 1}/{view.started.repeats} · {words}"
-    # The bar keeps its length while the numbers beside it grow.
-    return [Text.assemble(bar(width * 2 // 5, (fraction, "accent")), f" {fraction:4.0%}  ", words)]
+    line = Text.assemble(bar(width // 4, (fraction, "accent")), f" {fraction:4.0%}  ", words)
+    costs = [f"{duration(view.seconds_per_epoch)}/epoch"] * bool(view.seconds_per_epoch)
+    costs += [size(view.memory.last.used)] if view.memory.last else []
+    while costs and line.cell_len + len(" · ".join(costs)) + 2 > width:
+        del costs[0]
+    return [between(line, Text(" · ".join(costs), "muted"), width)]
 
 
 def time_lines(view: RunView, repeat: Repeat, width: int) -> list[Text]:
@@ -117,7 +121,7 @@ def repeat_lines(view: RunView, shown: Repeat, height: int) -> list[Text]:
                 str(started.fold),
                 f"{done.best_epoch if done else best.epoch if best else 0:,}",
                 number(done.val.get(metric) if done else best.val_metric if best else None),
-                number(done.test.get(metric)) if done else "",
+                number(done.test.get(metric)) if done and done.test else "",
             ])  # fmt: skip
     header, *lines = table(("  seed", "fold", "best epoch", "val", "test"), rows)
     first = max(0, min(place - (height - 1) // 2, len(lines) - (height - 1)))

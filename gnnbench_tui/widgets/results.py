@@ -23,7 +23,10 @@ def score_lines(result: Result, width: int) -> list[Text]:
     columns = ["validation", "test", *(name.replace("_", " ") for name in result.baselines)]
     repeats = len(result.repeats)
     how = f"Mean ± standard deviation of {repeats} seeds or folds. " if repeats > 1 else ""
-    how += "The test set was scored once, with the weights that validated best."
+    if result.test:
+        how += "The test set was scored once, with the weights that validated best."
+    else:
+        how += "Of a sweep's runs only the winner shows its test scores. The t key shows this one's."
     how += " The last columns score the test set with no model." * bool(result.baselines)
     cost = f"{duration(result.seconds_per_epoch)} an epoch on {result.device}"
     cost += f" · peak memory {size(result.peak_memory_bytes)}"
