@@ -107,6 +107,7 @@ def _width(columns: Sequence[_Column]) -> int:
 
 
 def _table(group: Group, figures: Sequence[_Column]) -> Table:
+    """A row with none of these figures is left out."""
     headers, columns = zip(*_names(group), *figures, strict=True)
     rows = [
         [
@@ -114,6 +115,7 @@ def _table(group: Group, figures: Sequence[_Column]) -> Table:
             for header, cell in zip(headers, cells, strict=True)
         ]
         for row, cells in zip(group.rows, zip(*columns, strict=True), strict=True)
+        if any(cells[-len(figures) :])
     ]
     numeric = (place for place, header in enumerate(headers) if header not in ("settings", "run", "status"))
     drawn = table(headers, rows, numeric)

@@ -107,7 +107,7 @@ def test_a_run_in_a_sweep_equals_the_same_run_alone_and_compare_measures_its_gra
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere each run has a process of its own")
 def test_runs_share_a_process_but_not_their_peak_memory():
-    swept("--vary=train.lr=0.1", sets=["model.layers=3"])  # Compiling kernels leaves memory behind.
+    swept("--vary=model.hidden=8,2000,9", sets=["model.layers=3"])  # Compiling kernels leaves memory behind.
     sweep = started("model.hidden=8,2000,9", sets=["train.device=cpu", "model.layers=3"])
     pids = set()
     until(lambda: pids.update(read_state(run).pid for run in sweep.runs()) or not read_state(sweep).alive)

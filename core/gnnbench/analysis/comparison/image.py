@@ -2,6 +2,7 @@
 
 import io
 import textwrap
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -46,7 +47,7 @@ def _draw(group: Group, by_epoch: Axes, by_time: Axes) -> None:
     lines = []
     for place, row in enumerate(rows):
         curve, named = row.curve, place < _NAMED
-        style = {"color": f"C{place}" if named else "0.82", "zorder": 2 + len(rows) - place}
+        style: dict[str, Any] = {"color": f"C{place}" if named else "0.82", "zorder": 2 + len(rows) - place}
         for axes, x in ((by_epoch, curve.epochs), (by_time, curve.seconds)):
             marker = "o" if len(x) == 1 else ""
             (line,) = axes.plot(x, curve.scores, marker=marker, linewidth=1.8 if place == 0 else 1.1, **style)

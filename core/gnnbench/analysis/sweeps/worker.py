@@ -21,7 +21,9 @@ from gnnbench.runs.failures import exit_status
 from gnnbench.runs.folder import RunFolder, write_json
 from gnnbench.runs.processes import EXIT_STOPPED, listen, on_stop_signal
 
-_MOST_LEFT_BEHIND = 48 << 20
+_LEFT_BEHIND = 48 << 20
+_LEFT_BY_THREAD = 2 << 20
+"""Bytes that any run would leave: loaded kernels, and each thread's stack and buffers."""
 
 
 def main() -> None:
@@ -30,13 +32,14 @@ def main() -> None:
     _load_libraries()
     import torch
 
-    threads, bare = torch.get_num_threads(), _private_memory()
+    threads = torch.get_num_threads()
+    most = _private_memory() + _LEFT_BEHIND + threads * _LEFT_BY_THREAD
     while True:
         order = orders.get()
         status = exit_status(partial(_work, Job(**order["job"])), RunFolder(Path(order["path"])))
         os.close(order["lock"])
         torch.set_num_threads(threads)
-        os.write(0, json.dumps([status, _clear_up(bare)]).encode())
+        os.write(0, json.dumps([status, _clear_up(most)]).encode())
 
 
 def _leave() -> None:
@@ -93,11 +96,13 @@ def _measure_gradients(folder: RunFolder, device: str) -> None:
     source, resolved = load_source(folder.config()), load_resolved(folder)
     if resolved and resolved.fingerprint == source.fingerprint:
         experiment = label(resolved.config, source)
-        quality = gradient_quality(Assembly(experiment, *experiment.repeats[0], torch.device(device)))
+        assembly = Assembly(experiment, *experiment.repeats[0], torch.device(device))
+        steps = experiment.config.train.epochs * assembly.sampler.steps
+        quality = gradient_quality(assembly, batches=min(max(steps // 4, 16), 64))  # A short run stays short.
         write_json(gradients_file(folder), quality.model_dump())
 
 
-def _clear_up(bare: int) -> bool:
+def _clear_up(most: int) -> bool:
     """Give freed memory back and let the peak start anew. False if this process should train no more."""
     import torch
 
@@ -114,7 +119,7 @@ def _clear_up(bare: int) -> bool:
         Path("/proc/self/clear_refs").write_text("5")
     except (AttributeError, OSError):  # Only Linux can.
         return False
-    return _private_memory() - bare < _MOST_LEFT_BEHIND
+    return _private_memory() <= most
 
 
 def _private_memory() -> int:
