@@ -1,5 +1,6 @@
 """The cells of a sheet as arrays, and tables of such arrays put in another order."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -14,7 +15,7 @@ from gnnbench.errors import InputError
 MAX_DISTINCT = 200_000
 """A column with more different texts than this is not read."""
 MAX_ID_BYTES = 2**32
-_BOOLEANS = ({"true", "false"}, {"yes", "no"}, {"y", "n"}, {"t", "f"})
+_BOOLEANS = ({"true", "false"}, {"yes", "no"}, {"y", "n"}, {"t", "f"}, {"true"}, {"false"})
 
 
 def look_up(sheet: Sheet, key: str, dictionary: str) -> np.ndarray:
@@ -138,12 +139,12 @@ def _text_column(sheet: Sheet, sql: str) -> Column:
 
 
 def _usual_spellings(cells: Counter[str]) -> dict[str, str]:
-    """Each text that is no blank, and its commonest letter case. In short codes, like Aa and AA, case counts."""
-    words = {cell.lower() for cell in cells} - set(NUMBER_BLANKS)
-    if (len(words) == 2 and words in _BOOLEANS) or words in ({"true"}, {"false"}):
-        return {cell: cell.lower() for cell in cells if cell.lower() in words}
+    """The commonest way to write each text that is no blank. In short codes, like Aa and AA, case counts."""
+    plain = {cell: unicodedata.normalize("NFKC", cell).casefold().removesuffix(".") for cell in cells}
+    if (words := set(plain.values()) - set(NUMBER_BLANKS)) in _BOOLEANS:
+        return {cell: word for cell, word in plain.items() if word in words}
     forms = defaultdict(list)
     for cell, _ in cells.most_common():
-        if cell.lower() not in BLANKS:
-            forms[cell.casefold() if len(cell) > 2 else cell].append(cell)
+        if plain[cell] not in BLANKS:
+            forms[plain[cell] if len(cell) > 2 else cell].append(cell)
     return {cell: same[0] for same in forms.values() for cell in same}

@@ -33,7 +33,7 @@ class Entries:
 def is_long(sheet: Sheet) -> bool:
     """Whether its rows are (node, feature) or (node, feature, value), so that nodes repeat."""
     columns = list(sheet.columns)
-    if len(columns) not in (2, 3):
+    if len(columns) < 2 or (len(columns) > 3 and "value" not in map(names.fold, columns)):
         return False
     key = sheet.columns[max(columns, key=names.id_score)]
     repeats = sheet.select(f"count(DISTINCT {key})")[0][0] < sheet.rows
@@ -46,6 +46,7 @@ def long_entries(sheet: Sheet, data: Data) -> Entries:
     node, *value = sorted(
         (name for name in columns if name != feature), key=lambda name: -names.id_score(name)
     )
+    value = [name for name in value if names.same(name, "value")] or value
     values = np.ones(sheet.rows)
     if value:
         spelled = spellings(sheet, {value[0]: sample_cells(sheet)[value[0]]}, {value[0]}, data)

@@ -59,7 +59,8 @@ def read_format(db: Database, file: Path) -> Described:
         raise
     except (*_DAMAGE, OverflowError, nx.NetworkXException) as error:
         raise InputError(
-            f"{file.name} cannot be read as {FORMATS[suffix]}: {str(error)[:200].rstrip('.')}. Correct it, or export it again."
+            f"{file.name} cannot be read as {FORMATS[suffix]}: {str(error)[:200].rstrip('.')}. "
+            "Correct it, or export it again."
         ) from None
     return describe(db, file.name, graph)
 

@@ -78,8 +78,8 @@ def order_by_id(frame: Frame, positions: np.ndarray, ids: np.ndarray) -> None:
                 row, first = repeats[clash[0]], firsts[clash[0]]
                 raise InputError(
                     f"{sheet.file}: data rows {first + 1} and {row + 1} both describe the {level} "
-                    f'"{ids[positions[row]].decode()}", and differ in "{name}". Keep one, or if '
-                    f'"{frame.keyed.column("id")}" is not the id: {frame.keyed.how_to_set("id").lower()}'
+                    f'"{ids[positions[row]].decode()}", and differ in "{name}". Keep one. '
+                    f"Or is another column the id? {frame.keyed.how_to_set('id')}"
                 )
         frame.notes.append(
             f"{sheet.file}: read once, as they repeat an earlier row: {sheet.name_rows(repeats)}."

@@ -38,7 +38,7 @@ def find_header(file: str, rows: Sequence[Row], header: bool | None) -> tuple[in
         return first, None, notes
     # A column without a name belongs to the table when most rows fill it.
     used = [at for at, name in enumerate(top) if name or 2 * sum(bool(row[at]) for row in below) > len(below)]
-    return first + 1, [(top[0] or "").lstrip("#% ") or None, *top[1 : used[-1] + 1]], notes
+    return first + 1, [(top[0] or "").lstrip("#% ") or None, *top[1 : max(used, default=0) + 1]], notes
 
 
 def _filled(row: Row) -> int:

@@ -92,7 +92,8 @@ def join(tables: Mapping[Level, Keyed], features: Entries | Path | None, biparti
         return _by_graph(joined, tables)
     if graphs := tables.get("graph"):
         raise InputError(
-            f"{graphs.sheet.file} describes graphs, but no column of the edges or nodes names one. {linked[0].how_to_set('graph')}"
+            f"{graphs.sheet.file} describes graphs, but no column of the edges or nodes names one. "
+            f"{linked[0].how_to_set('graph')}"
         )
     return joined
 

@@ -13,7 +13,7 @@ from gnnbench.data.files.spelling import is_measure, sample_cells
 from gnnbench.errors import InputError, suggest
 
 KEY_ROLES: tuple[ColumnRole, ...] = ("id", "source", "target", "graph", "smiles")
-GIVEN = "as you set it"
+GIVEN, ASKED = "as you set it", "the label that you asked for"
 _MOST_CANDIDATES = 12
 
 
@@ -75,7 +75,7 @@ def with_given(sheet: Sheet, level: Level, given: Mapping[str, ColumnRole], labe
             and not (is_end and name not in choices)
             and choices.get(name, ("",))[0] not in KEY_ROLES
         ):
-            keyed.choose(name, "label", "the label that you asked for")
+            keyed.choose(name, "label", ASKED)
     if keyed.column("graph") is None and level != "graph":
         for name in [name for name in keyed.free if names.is_graph(name)][:1]:
             keyed.choose(name, "graph", "by its name")

@@ -6,32 +6,37 @@ from typing import Literal
 End = Literal["source", "target"]
 
 
-def _set(text: str) -> frozenset[str]:
+def vocabulary(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
 _ENDS: dict[End, frozenset[str]] = {
-    "source": _set(
+    "source": vocabulary(
         "source src from start sender origin orig payer citing follower head parent caller subject"
     ),
-    "target": _set(
+    "target": vocabulary(
         "target tgt dst dest destination to end receiver recipient payee beneficiary cited followee followed "
         "tail child callee object"
     ),
 }
-_ORDINALS: dict[End, frozenset[str]] = {"source": _set("1 a u i x left"), "target": _set("2 b v j y right")}
-_KINDS: dict[End, frozenset[str]] = {
-    "source": _set("user customer client member reviewer author buyer drug"),
-    "target": _set("item movie film product book song track artist business merchant paper disease"),
+_ORDINALS: dict[End, frozenset[str]] = {
+    "source": vocabulary("1 a u i x left"),
+    "target": vocabulary("2 b v j y right"),
 }
-_NODE = _set("id node vertex name account key idx index")
-_ID = _set("id ids uid uuid guid key idx index unnamed num")
-_FREE_TEXT = _set("name title desc description url email comment memo note notes")
-_LABEL = _set("label labels class target y outcome")
-_LIKELY_LABEL = _set("fraud fraudulent laundering illicit spam churn bot sar measured exp expt active")
-_TIME = _set("time timestamp ts t date datetime day year step epoch when")
-_TIME_QUALIFIERS = _set("created at unix utc event transaction tx txn trans stamp ms s published publication")
-_CODE = _set("type kind category code zip zipcode postcode group department mcc")
+_KINDS: dict[End, frozenset[str]] = {
+    "source": vocabulary("user customer client member reviewer author buyer drug"),
+    "target": vocabulary("item movie film product book song track artist business merchant paper disease"),
+}
+_NODE = vocabulary("id node vertex name account key idx index")
+_ID = vocabulary("id ids uid uuid guid key idx index unnamed num")
+_FREE_TEXT = vocabulary("name title desc description url email comment memo note notes")
+_LABEL = vocabulary("label labels class target y outcome")
+_LIKELY_LABEL = vocabulary("fraud fraudulent laundering illicit spam churn bot sar measured exp expt active")
+_TIME = vocabulary("time timestamp ts t date datetime day year step epoch when")
+_TIME_QUALIFIERS = vocabulary(
+    "created at unix utc event transaction tx txn trans stamp ms s published publication"
+)
+_CODE = vocabulary("type kind category code zip zipcode postcode group department mcc")
 
 
 def words(name: str) -> tuple[str, ...]:

@@ -17,33 +17,13 @@ _TABLES = (
     ".content", ".labels", ".smi",
 )  # fmt: skip
 SUFFIXES = (*_TABLES, *FORMATS, ".json", ".npy", ".npz", ".gz")
-_PROSE = {
-    "readme",
-    "license",
-    "licence",
-    "citing",
-    "citation",
-    "metadata",
-    "notes",
-    "predictions",
-    "embeddings",
-}
+_PROSE = names.vocabulary("readme license licence citing citation metadata notes predictions embeddings")
 _NAMED = {
-    "features": {"features", "feature", "feats", "attributes"},
-    "edges": {
-        "edges",
-        "edge",
-        "edgelist",
-        "links",
-        "relationships",
-        "rels",
-        "cites",
-        "routes",
-        "transactions",
-    },
-    "nodes": {"nodes", "node", "vertices", "content", "labels", "target", "targets"},
+    "features": names.vocabulary("features feature feats attributes"),
+    "edges": names.vocabulary("edges edge edgelist links relationships rels cites routes transactions"),
+    "nodes": names.vocabulary("nodes node vertices content labels target targets"),
 }
-_ROWS = 2000
+_FIRST_ROWS = 200
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -69,37 +49,34 @@ def assign_parts(
     files = [file for file in dict.fromkeys(files) if file not in parts.values()]
     with database() as db:
         guesses = {file: _part_of(db, file, data) for file in files}
-    if "edges" not in [*parts, *guesses.values()] and not {"path", "molecules"} & {*parts, *guesses.values()}:
-        # A tree or a chain lists each source once, like a table of nodes.
-        unsure = [file for file, part in guesses.items() if part == "nodes" and _by_name(file) is None]
-        if len(unsure) != 1:
-            raise InputError(
-                f"None of {', '.join(file.name for file in files)} looks like a table of edges or of SMILES. "
-                "Add that file, or name it with --set data.edges=FILE."
-            )
-        guesses[unsure[0]] = "edges"
-    for file, part in guesses.items():
-        part = (
-            "features"
-            if part == "nodes" and "nodes" in parts and "features" not in [*parts, *guesses.values()]
-            else part
-        )
+        if not {"edges", "path", "molecules"} & {*parts, *guesses.values()}:
+            guesses[_likeliest_edges(db, guesses, data)] = "edges"
+    for file, guess in guesses.items():
+        second = guess == "nodes" and "nodes" in parts and "features" not in [*parts, *guesses.values()]
+        part = "features" if second else guess
         if part in parts:
             raise InputError(
                 f"Both {parts[part].name} and {file.name} look like the {'graph' if part == 'path' else part}. "
                 "Leave one out, or give each its part, as in --set data.edges=FILE --set data.nodes=FILE."
             )
         parts[part] = file
-    if "nodes" not in parts and "features" in parts and _is_node_table(parts["features"], data):
-        parts["nodes"] = parts.pop("features")
     if len(parts) > 1 and (whole := parts.get("path") or parts.get("molecules")):
         raise InputError(f"{whole.name} is a whole dataset, so it cannot go with other files. Give it alone.")
     return {part: parts[part] for part in PARTS if part in parts}
 
 
-def _is_node_table(file: Path, data: Data) -> bool:
-    with database() as db:
-        return suffix_of(file) not in (".npy", ".json") and not is_long(open_sheet(db, file, data, _ROWS))
+def _likeliest_edges(db: Database, guesses: Mapping[Path, str], data: Data) -> Path:
+    """A chain, or the first rows of a large graph, list each source once, as a table of nodes does."""
+    unsure = [file for file, part in guesses.items() if part == "nodes" and _by_name(file) is None]
+    if len(unsure) > 1:
+        sheets = {file: open_sheet(db, file, data) for file in unsure}
+        unsure = [file for file, sheet in sheets.items() if not is_unique(sheet, next(iter(sheet.columns)))]
+    if len(unsure) != 1:
+        raise InputError(
+            f"No table of edges or of SMILES is among {', '.join(file.name for file in guesses)}. "
+            "Add that file, or name it with --set data.edges=FILE."
+        )
+    return unsure[0]
 
 
 def _by_name(file: Path) -> str | None:
@@ -118,7 +95,7 @@ def _part_of(db: Database, file: Path, data: Data) -> str:
         raise InputError(
             f"{file.name} is a {suffix} file, which is not read. Save its tables as CSV or Parquet."
         )
-    keyed = with_given(open_sheet(db, file, data, _ROWS), "node", {}, ())
+    keyed = with_given(open_sheet(db, file, data, _FIRST_ROWS), "node", {}, ())
     sheet, columns = keyed.sheet, list(keyed.sheet.columns)
     try:
         has_ends = named_ends(keyed) is not None
@@ -127,9 +104,8 @@ def _part_of(db: Database, file: Path, data: Data) -> str:
     named_by_user = {
         names.fold(name) for name, role in data.edge_columns.items() if role in ("source", "target")
     }
-    if (has_ends and _by_name(file) != "nodes") or (
-        sheet.named and named_by_user & set(map(names.fold, columns))
-    ):
+    told = sheet.named and named_by_user & set(map(names.fold, columns))
+    if told or (has_ends and _by_name(file) != "nodes"):
         return "edges"
     if _by_name(file) is None and (any(map(names.is_smiles, columns)) or smiles_like(keyed.samples)):
         return "molecules"

@@ -17,7 +17,7 @@ from gnnbench.data.files.recipe import recipe
 from gnnbench.data.files.roles import FLAG
 from gnnbench.data.files.sheets import database
 from gnnbench.data.files.sources import Sources, open_sources
-from gnnbench.data.load import holds_arrays
+from gnnbench.data.layout import holds_arrays
 from gnnbench.errors import InputError, suggest
 from gnnbench.progress import Progress, silent
 

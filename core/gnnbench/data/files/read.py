@@ -116,7 +116,8 @@ def _finished(reading: Reading, progress: Progress) -> Dataset:
     frame = reading.frames["graph"]
     molecules = molecule_dataset(dataset.name, reading.smiles, dataset.table("graph"), progress)
     invalid = np.sort(frame.file_rows[np.diff(molecules.node_ranges) == 0])
-    note = f"{frame.keyed.sheet.file}: invalid SMILES, neither trained on nor scored: {frame.keyed.sheet.name_rows(invalid, 50)}."
+    sheet = frame.keyed.sheet
+    note = f"{sheet.file}: invalid SMILES, neither trained on nor scored: {sheet.name_rows(invalid, 50)}."
     return replace(molecules, notes=(*dataset.notes, *[note] * bool(len(invalid))))
 
 

@@ -11,7 +11,7 @@ from gnnbench.data.files import names
 from gnnbench.data.files.columns import MAX_DISTINCT, is_filled, take
 from gnnbench.data.files.frames import Frame
 from gnnbench.data.files.giveaway import gives_away
-from gnnbench.data.files.keys import GIVEN, Choice
+from gnnbench.data.files.keys import ASKED, GIVEN, Choice
 from gnnbench.data.files.splits import is_split
 from gnnbench.dataset import Column
 from gnnbench.errors import InputError, suggest
@@ -40,6 +40,7 @@ class Ties:
 def decide_roles(frames: Mapping[Level, Frame], ties: Ties, labels: Sequence[str]) -> list[str]:
     """Give each free column a role. Returns what only the user can settle."""
     _require_labels(frames, labels)
+    _drop_namesakes(frames)
     for frame in frames.values():
         for name in frame.keyed.free:
             frame.keyed.choose(name, *_by_cells(frame, name))
@@ -117,6 +118,20 @@ def _require_labels(frames: Mapping[Level, Frame], labels: Sequence[str]) -> Non
                 )
 
 
+def _drop_namesakes(frames: Mapping[Level, Frame]) -> None:
+    """Gephi has a `Label` of names or blanks in each table: one of them is not the label that was asked for."""
+    asked = [
+        (frame, name, _by_cells(frame, name))
+        for frame in frames.values()
+        for name in with_role(frame, "label")
+        if frame.keyed.choices[name].reason == ASKED
+    ]
+    usable = {names.fold(name) for _, name, choice in asked if choice.role != "ignored"}
+    for frame, name, choice in asked:
+        if choice.role == "ignored" and names.fold(name) in usable:
+            frame.keyed.choose(name, *choice)
+
+
 def _by_cells(frame: Frame, name: str) -> Choice:
     if (column := frame.columns.get(name)) is None:
         return Choice("ignored", "too many different texts")
@@ -157,14 +172,18 @@ def _number_role(frame: Frame, name: str, values: np.ndarray, filled: int) -> Ch
             if values[0] >= 0
             else Choice("number", "negative, so it cannot weigh messages")
         )
-    if whole and len(values) == filled >= 8 and not names.label_score(name):
+    if whole and len(values) == filled >= 8:
         column = frame.columns[name].values
         if (
             np.nanmin(column) in (0, 1)
             and np.nanmax(column) - np.nanmin(column) + 1 == np.isfinite(column).sum()
         ):
             return Choice("ignored", "counts the rows")
-        if values[0] >= 1e9 and len(str(int(values[0]))) == len(str(int(values[-1]))):
+        if (
+            values[0] >= 1e9
+            and not names.label_score(name)
+            and len(str(int(values[0]))) == len(str(int(values[-1])))
+        ):
             return Choice("ignored", "long numbers that all differ, like ids")
     if whole and names.is_code(name.removesuffix("_id")) and len(values) > 2:
         return Choice("category", "numbers that stand for kinds, by its name")
@@ -243,7 +262,10 @@ def _find_label(frames: Mapping[Level, Frame]) -> list[str]:
 
 def _which_label(frame: Frame, candidates: Sequence[str]) -> str:
     listed = ", ".join(candidates[:20]) + (", …" if len(candidates) > 20 else "")
-    return f"{frame.keyed.sheet.file}: the label could be any of {listed}. Say which with --label of `gnnbench new`, or task.label."
+    return (
+        f"{frame.keyed.sheet.file}: the label could be any of {listed}. "
+        "Say which with --label of `gnnbench new`, or with task.label."
+    )
 
 
 def _check_feature(frames: Mapping[Level, Frame], frame: Frame, name: str, ties: Ties) -> None:
@@ -255,21 +277,19 @@ def _check_feature(frames: Mapping[Level, Frame], frame: Frame, name: str, ties:
             )
             found = (gives_away(*pair, strict=choice.reason == FLAG) for pair in pairs)
             if why := next(filter(None, found), None):
-                reason = f'gives "{label}" away: {why}'
+                reason = f'it gives "{label}" away, as {why}'
             elif (
                 not reason
                 and names.label_score(name)
                 and (names.label_score(name) > 1 or names.label_score(label) == 1)
             ):
-                reason = "named like a label" if choice.reason != GIVEN else None
+                reason = "it is named like a label" if choice.reason != GIVEN else None
     if choice.reason == GIVEN:
         if reason:
-            frame.notes.append(f'"{name}" is a feature, as you set it, although it {reason}.')
+            frame.notes.append(f'"{name}" is a feature, as you set it, although {reason}.')
     elif reason:
         frame.keyed.choose(name, "ignored", reason)
-        frame.notes.append(
-            f'"{name}" is not a feature: {reason.replace("gives", "it gives", 1).replace("named", "it is named", 1)}.'
-        )
+        frame.notes.append(f'"{name}" is not a feature: {reason}.')
 
 
 def _lined_up(

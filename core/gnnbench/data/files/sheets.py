@@ -154,13 +154,13 @@ def _open_text(db: Database, file: Path, data: Data, tail: str) -> Sheet:
     scan = (
         "read_csv($path, auto_detect = false, header = false, null_padding = true, hive_partitioning = false, "
         "columns = $columns, delim = $delim, quote = $quote, escape = $quote, encoding = $encoding, "
-        "compression = $compression, parallel = NOT $careful, strict_mode = $careful)"
+        "compression = $compression, parallel = $parallel, strict_mode = false)"
     )
     options: dict[str, Any] = {
         "path": glob.escape(str(file)),
         "encoding": data.encoding,
         "compression": "gzip" if file.suffix.lower() == ".gz" else "none",
-        "careful": False,
+        "parallel": True,
         "columns": {"line": "VARCHAR"},
         "delim": _NO_SEPARATOR,
         "quote": "",
@@ -172,23 +172,41 @@ def _open_text(db: Database, file: Path, data: Data, tail: str) -> Sheet:
     columns = [f"c{at}" for at in range(width + 1)]
     if separator == " " and '"' not in "".join(lines):
         cells = [f"cells[{at + 1}]" for at in range(width + 1)]
-        scan = f"(SELECT list_filter(string_split(replace(line, chr(9), ' '), ' '), lambda cell: cell <> '') AS cells FROM {scan})"
+        words = "list_filter(string_split(replace(line, chr(9), ' '), ' '), lambda cell: cell <> '')"
+        scan = f"(SELECT {words} AS cells FROM {scan})"
     else:
         cells = columns
         options |= {"columns": dict.fromkeys(columns, "VARCHAR"), "delim": separator, "quote": '"'}
     table = new_name()
+    listed = ", ".join(columns)
     load = (
-        f"CREATE TABLE {table} AS FROM (SELECT {', '.join(cells)} FROM {scan} {tail}) AS cells({', '.join(columns)}) "
-        f"WHERE regexp_matches(concat({', '.join(columns)}), '[^{_SPACE}]')"
+        f"CREATE TABLE {table} AS FROM (SELECT {', '.join(cells)} FROM {scan} {tail}) AS cells({listed}) "
+        f"WHERE regexp_matches(concat({listed}), '[^{_SPACE}]')"
     )
+    notes = _load(db, load, options, table, file.name)
+    _tidy(db, table)
+    sheet = _framed(db, table, file.name, data)
+    return replace(sheet, separator=separator, notes=(*notes, *sheet.notes))
+
+
+def _load(db: Database, load: str, options: dict[str, Any], table: str, file: str) -> list[str]:
+    """A stray quote makes one cell of the lines after it, so no cell of several lines passes unremarked."""
+    broken = f"SELECT left(concat_ws(',', *COLUMNS(*)), 40) FROM {table} "
+    broken += "WHERE regexp_matches(concat(*COLUMNS(*)), '[\\r\\n].')"
     try:
         db.execute(load, options)
     except duckdb.Error as error:
         if "quoted new lines" not in str(error):
             raise
-        db.execute(load, options | {"careful": True})
-    _tidy(db, table)
-    return replace(_framed(db, table, file.name, data), separator=separator)
+        db.execute(load, options | {"parallel": False})
+        rows = db.execute(broken).fetchall()
+        return [
+            f"{file}: {len(rows):,} row(s) go on over several lines, in quotes: {row!r}…"
+            for (row,) in rows[:1]
+        ]
+    for (row,) in db.execute(f"{broken} AND rowid = {_count(db, table) - 1}").fetchall():
+        raise InputError(f"{file}: a quote in the row {row!r} is never closed. Close it, or take it out.")
+    return []
 
 
 def _separator(file: str, lines: list[str]) -> tuple[str, int]:
@@ -229,7 +247,9 @@ def _framed(db: Database, table: str, file: str, data: Data) -> Sheet:
     titles = header or [None] * _usual_width(head[start:])
     sheet = view_sheet(db, table, file, titles, range(start, max(start, stop)))
     spare = ", ".join(f"c{at}" for at in range(len(titles), len(head[0]))) if head else ""
-    overfull = f"WHERE coalesce({spare}) IS NOT NULL AND NOT coalesce(regexp_matches(c0, '^[#%]'), false)"
+    # A comment among the data loses its first cell, and is then counted with the rows that lack a key.
+    db.execute(f"UPDATE {table} SET c0 = NULL WHERE c0 IN ('#', '%') OR starts_with(c0, '# ')")
+    overfull = f"WHERE coalesce({spare}) NOT NULL AND c0 NOT NULL"
     if spare and (rows := [row for (row,) in sheet.select("row", f"{overfull} LIMIT 1")]):
         raise InputError(
             f"{file}: {sheet.name_rows(rows)} has more than the {len(titles)} cells of the others. "

@@ -15,22 +15,25 @@ from gnnbench.errors import InputError
 BLANKS = ("n/a", "nan", "null", "#n/a", "?", "<na>")
 NUMBER_BLANKS = (*BLANKS, "na", "none", "-", "--", ".", "nat", "missing")
 """Among numbers these are blanks too. Among names they can be names."""
-_SAMPLE_ROWS = 2000
+_SAMPLE_ROWS, _SAMPLE_CELLS, _WIDE = 2000, 100_000, 50
 _PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _CODE = re.compile(r"0\d+|\d{16,}")
-_CURRENCY, _UNIT = r"^[$€£¥] ?", r"( ?[%$€£¥]| [^ 0-9]{1,8})$"
+_UNIT = r"^[$€£¥] ?|( ?[%$€£¥]| [^ 0-9]{1,8})$"
 _BY_MARK = {
     ".": re.compile(r"[-+]?(\d*|[1-9]\d{0,2}([, ']\d{3})+)(\.\d*)?([eE][-+]?\d+)?", re.ASCII),
     ",": re.compile(r"[-+]?(\d*|[1-9]\d{0,2}([. ']\d{3})+)(,\d*)?([eE][-+]?\d+)?", re.ASCII),
 }
+_NEGATIVES = ((r"^[−–]", "-"), (r"^\(([0-9.,]+)\)$", r"-\1"), (r"^([0-9.,]+)-$", r"-\1"))
 _DATE_LIKE = re.compile(
-    r"\d{1,4}([-/.])\w{1,9}\1\d{1,4}\b.*|(\d{1,2} [A-Za-z]{3,9}|[A-Za-z]{3,9} \d{1,2},?) \d{4}\b.*"
+    r"(\d{1,4}([-/.])\w{1,9}\2\d{1,4}|(\d{1,2} [A-Za-z]{3,9}|[A-Za-z]{3,9} \d{1,2},?) \d{4})([ T].*)?"
 )
+_ORDERS = ("%d/%m/%y", "%m/%d/%y", "%d/%m/%Y", "%m/%d/%Y")
+_MONTH_NAMES = ("%d %b %Y", "%d-%b-%y", "%d-%b-%Y", "%b %d, %Y", "%b %d %Y")
 _DAYS = (
-    *(mark.join(order) for mark in "/-." for year in ("%y", "%Y") for order in (("%d", "%m", year), ("%m", "%d", year))),
-    *(form.replace("%b", month) for month in ("%b", "%B") for form in ("%d %b %Y", "%d-%b-%y", "%d-%b-%Y", "%b %d, %Y", "%b %d %Y")),
+    *(order.replace("/", mark) for mark in "/-." for order in _ORDERS),
+    *(form.replace("%b", month) for month in ("%b", "%B") for form in _MONTH_NAMES),
     "%Y.%m.%d",
-)  # fmt: skip
+)
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 
 
@@ -45,12 +48,12 @@ class Spelling:
 
 def sample_cells(sheet: Sheet) -> dict[str, list[str]]:
     """Filled cells of each column, from rows spread over the file."""
-    stride = max(sheet.rows // _SAMPLE_ROWS, 1)
+    stride = max(sheet.rows // min(_SAMPLE_ROWS, max(_SAMPLE_CELLS // len(sheet.columns), 100)), 1)
     rows = sheet.select(", ".join(sheet.columns.values()), f"WHERE row % {stride} = 0")
     samples = {}
     for at, (name, column) in enumerate(sheet.columns.items()):
         cells = [row[at] for row in rows if row[at] is not None]
-        if stride > 1 and len(cells) < 50:
+        if stride > 1 and len(cells) < 20:
             cells = [
                 cell for (cell,) in sheet.select(column, f"WHERE {column} NOT NULL LIMIT {_SAMPLE_ROWS}")
             ]
@@ -89,19 +92,23 @@ def _without_blanks(cells: Counter[str]) -> Counter[str]:
     return Counter({cell: times for cell, times in cells.items() if cell.lower() not in NUMBER_BLANKS})
 
 
-def _bare(cells: Counter[str]) -> Counter[str]:
-    """Without a currency or unit, if all that have one have the same."""
-    affix = re.compile(f"{_CURRENCY}|{_UNIT}")
-    if len({found[0].strip() for cell in cells if (found := affix.search(cell))}) != 1:
-        return cells
-    return Counter({affix.sub("", cell): times for cell, times in cells.items()})
+def _bare(cells: Counter[str], sql: str = "") -> tuple[Counter[str], str]:
+    """The cells and their SQL with a plain minus, and without a currency or unit if there is only one."""
+    units = {found[0].strip() for cell in cells if (found := re.search(_UNIT, cell))}
+    for pattern, plain in (*[(_UNIT, "")] * (len(units) == 1), *_NEGATIVES):
+        if any(map(re.compile(pattern).search, cells)):
+            cells = Counter(re.sub(pattern, plain, cell) for cell in cells.elements())
+            sql = f"regexp_replace({sql}, '{pattern}', '{plain}')"
+    return cells, sql
 
 
 def _marks(cells: Counter[str], numeric: bool) -> tuple[str, ...]:
     """The decimal marks under which the cells are numbers, a stray one aside."""
     if not cells or (not numeric and any(map(_CODE.fullmatch, cells))):
         return ()
-    cells = _bare(cells)
+    if all(map(str.isdecimal, cells)):
+        return tuple(_BY_MARK)
+    cells, _ = _bare(cells)
     strays = {
         mark: [cell for cell in cells if not (pattern.fullmatch(cell) and re.search(r"\d", cell))]
         for mark, pattern in _BY_MARK.items()
@@ -116,7 +123,7 @@ def _marks(cells: Counter[str], numeric: bool) -> tuple[str, ...]:
 def _number(
     sheet: Sheet, name: str, cells: Counter[str], marks: tuple[str, ...], file_mark: str | None
 ) -> Spelling:
-    sql, bare, doubt = sheet.columns[name], _bare(cells), None
+    (bare, sql), doubt = _bare(cells, sheet.columns[name]), None
     mark = marks[0] if len(marks) == 1 else file_mark
     if mark is None:
         # 1,234 is either. So is 1.234, but only where semicolons hint at a locale with decimal commas.
@@ -126,13 +133,15 @@ def _number(
                 f'{sheet.file}: "{example}" in the column "{name}" may have a decimal mark or a thousands mark. '
                 'Set data.decimal to "," or ".".'
             )
-    if bare is not cells:
-        sql = f"regexp_replace({sql}, '{_CURRENCY}|{_UNIT}', '')"
-    if mark == "," or not all(map(_PLAIN.fullmatch, bare)):
-        pattern = _BY_MARK[mark].pattern.replace("'", "''")
-        digits = f"replace(regexp_replace({sql}, '[{',' if mark == '.' else '.'} '']', '', 'g'), ',', '.')"
-        sql = f"CASE WHEN regexp_full_match({sql}, '{pattern}') THEN {digits} END"
-    return Spelling("number", f"try_cast({sql} AS DOUBLE)", doubt)
+    pattern, thousands = _BY_MARK[mark].pattern.replace("'", "''"), "," if mark == "." else "."
+    digits = f"replace(regexp_replace({sql}, '[{thousands} '']', '', 'g'), ',', '.')"
+    plain = f"try_cast({sql} AS DOUBLE)"
+    grouped = f"try_cast(CASE WHEN regexp_full_match({sql}, '{pattern}') THEN {digits} END AS DOUBLE)"
+    if mark == ",":
+        return Spelling("number", grouped, doubt)
+    # Planning the second form takes long for thousands of columns, so there the sample must call for it.
+    simple = len(sheet.columns) > _WIDE and all(map(_PLAIN.fullmatch, bare))
+    return Spelling("number", plain if simple else f"coalesce({plain}, {grouped})", doubt)
 
 
 def _date(sheet: Sheet, name: str, cells: Counter[str], chosen: str | None) -> Spelling | None:
@@ -156,7 +165,8 @@ def _date(sheet: Sheet, name: str, cells: Counter[str], chosen: str | None) -> S
     if 2 * len(dated) <= len(cells):
         return None
     if re.match(r"\d{4}[-/]", dated[0]):
-        iso = f"epoch(try_cast({column} AS TIMESTAMPTZ))"
+        no_seconds = f"try_strptime({column}, '%Y-%m-%dT%H:%M%z')"
+        iso = f"epoch(coalesce(try_cast({column} AS TIMESTAMPTZ), {no_seconds}))"
         return Spelling("date", iso) if share(iso) > 0.5 else None
     # A two-digit year also parses as %Y, in the first century: such a reading is left out.
     short = not re.search(r"\d{4}", dated[0].partition(":")[0])
