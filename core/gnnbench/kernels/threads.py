@@ -12,6 +12,7 @@ import struct
 import threading
 from collections.abc import Callable
 from functools import cache, cached_property
+from time import perf_counter
 from typing import Annotated, Any, cast
 
 import numpy as np
@@ -25,14 +26,16 @@ Floats = Annotated[Any, "float32"]
 Ints = Annotated[Any, "int32"]
 Longs = Annotated[Any, "int64"]
 
-# A job is its next piece, pieces, range and function, then the function's integers and its floats.
-_HEADER, _INTEGERS, _FLOATS = 4, 20, 8
+# A job is its next piece, pieces, range, whether one thread did it all, and function, then that function's
+# integers and its floats.
+_HEADER, _INTEGERS, _FLOATS = 5, 20, 8
 _JOB = struct.Struct(f"{_HEADER + _INTEGERS}q{_FLOATS}d")
-_Job = ctypes.c_char * _JOB.size
+_Job = ctypes.c_int64 * (_JOB.size // 8)
 # Numbers read or written in about ten microseconds, which is worth handing to another thread.
 _GRAIN = 2**16
 
 _driver = threading.main_thread().ident
+_alone_until = 0.0
 
 
 def set_threads(count: int) -> None:
@@ -85,14 +88,23 @@ class Loop:
                 assert value.dtype is kind[0] and value.is_contiguous()
                 integers.append(value.data_ptr())
         job, (more_integers, more_floats) = _Job(), self._padding
-        header = 0, parts, count, self._compiled.address
+        header = 0, parts, count, 0, self._compiled.address
         _JOB.pack_into(job, 0, *header, *integers, *more_integers, *floats, *more_floats)
-        work, team = _entries()
-        threads = torch.get_num_threads() if parts > 1 and threading.get_ident() == _driver else 1
-        if threads > 1 and team is not None:
-            team(work, job, threads, 0)
-        else:
-            work(job)
+        _run(job, parts)
+
+
+def _run(job: Any, parts: int) -> None:
+    global _alone_until
+    work, team = _entries()
+    threads = torch.get_num_threads() if parts > 1 and threading.get_ident() == _driver else 1
+    if threads == 1 or team is None or (began := perf_counter()) < _alone_until:
+        work(job)
+        return
+    team(work, job, threads, 0)
+    # On a busy machine the team waits milliseconds for a thread that has no core, and then finds nothing
+    # left for it. Working alone for a while keeps such waits to a small share of the time.
+    if job[3] and (took := perf_counter() - began) > 1e-3:
+        _alone_until = began + min(20 * took, 0.25)
 
 
 def inlined(function: Function) -> Function:
@@ -112,11 +124,12 @@ def _entries() -> tuple[Any, Any]:
 
 def _work(job: Any) -> None:
     parts, count = job[1], job[2]
-    while True:
+    for _ in range(parts):
         piece = _claim(job)
         if piece >= parts:
             return
         _call(job, piece, count * piece // parts, count * (piece + 1) // parts)
+    job[3] = 1
 
 
 @numba.extending.intrinsic

@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+import torch
+from scipy import sparse
+
+from gnnbench.kernels.dense import column_sums, product
+from gnnbench.kernels.device import CPU
+from gnnbench.kernels.sparse import Sparse
+
+
+def close(ours, exact):
+    np.testing.assert_allclose(
+        ours, exact, rtol=1e-5, atol=1e-5 * max(np.abs(np.asarray(exact)).max(initial=0), 1)
+    )
+
+
+def test_dense_products_of_any_shape_equal_those_in_double_precision():
+    torch.manual_seed(0)
+    random = np.random.default_rng(0)
+    sizes = [0, 1, 5, 6, 7, 16, 17, 33, 64, 65, 257, 401]
+    for rows, depth, width in [*random.choice(sizes, (80, 3)).tolist(), (3000, 70, 40), (40, 9000, 70)]:
+        a, b, bias, base = (torch.randn(s) for s in [(rows, depth), (depth, width), width, (rows, width)])
+        exact = a.double() @ b.double()
+        close(product(a, b, bias), exact + bias)
+        close(product(a.T.contiguous().T, b.T.contiguous().T), exact)
+        close(product(a, b, into=base.clone()), exact + base)
+        close(column_sums(a), a.double().sum(0))
+
+
+@pytest.mark.parametrize("form", ["numba", "torch"])
+def test_sparse_products_with_any_factors_equal_scipys(form, monkeypatch):
+    monkeypatch.setenv("GNNBENCH_KERNELS", form)
+    random = np.random.default_rng(0)
+    for _ in range(60):
+        rows, more, width = random.choice([1, 9, 300]), random.choice([0, 5]), random.choice([1, 16, 17, 130])
+        plain = sparse.random_array(
+            (rows, rows + more), density=0.1, dtype=np.float32, format="csr", random_state=0
+        )
+        weight, left, right = (
+            random.random(size, np.float32) if random.random() < 0.5 else None
+            for size in (plain.nnz, *plain.shape)
+        )
+        loops = bool(random.integers(2))
+        plain.data = np.ones_like(plain.data) if weight is None else weight
+        exact = plain.toarray() + loops * np.eye(*plain.shape)
+        exact = (1 if left is None else left[:, None]) * exact * (1 if right is None else right)
+        matrix = Sparse(
+            plain.indptr.astype(np.int64), plain.indices, plain.shape[1], weight, left, right, loops
+        )
+        matrix, x = matrix.staged(CPU, backward=True), torch.randn(5000, int(width))
+        nodes = random.integers(0, len(x), plain.shape[1], np.int32)
+        close(matrix.times(x, nodes=nodes), exact @ x.numpy()[nodes])
+        close(
+            matrix.rows(rows // 2, rows).times(x[nodes], x[0]),
+            exact[rows // 2 :] @ x.numpy()[nodes] + x[0].numpy(),
+        )
+        close(matrix.transposed.times(x[:rows]), exact.T @ x[:rows].numpy())
