@@ -72,7 +72,9 @@ def test_the_same_graph_written_another_way_and_with_no_label_gets_the_same_pred
         "ID": nodes["id"],
     }
     files = saved(tmp_path / "new", {k: v[::-1] for k, v in other.items()}, dict(reversed(edges.items())))
-    predictions = gnnbench.predict(result, files[::-1])
+    predictions = gnnbench.predict(
+        result, [files[1].rename(tmp_path / "a.csv"), files[0].rename(tmp_path / "b.csv")]
+    )
     assert by_id(predictions) == pytest.approx(expected, abs=1e-6)
     assert predictions.scores == {}
     assert "label" not in predictions.columns
@@ -123,10 +125,13 @@ def test_a_graph_that_has_grown_is_also_scored_without_the_rows_that_were_traine
 @pytest.mark.parametrize("virtual", [False, True])
 def test_a_learned_vector_follows_its_id_and_a_new_node_takes_the_mean(tmp_path, virtual):
     nodes, edges = tables()
-    result = trained_on(
-        saved(tmp_path / "old", nodes, edges), features__embedding=8, features__virtual_node=virtual, model__layer="mlp",
-        model__layers=1,
-    )  # fmt: skip
+    settings = {
+        "features__embedding": 8,
+        "features__virtual_node": virtual,
+        "model__layer": "mlp",
+        "model__layers": 1,
+    }
+    result = trained_on(saved(tmp_path / "old", nodes, edges), **settings)
     grown = {k: [new, *nodes[k]] for k, new in zip(nodes, ("a", 100, "red", ""), strict=True)}
     predictions = gnnbench.predict(result, saved(tmp_path / "new", grown, edges), embeddings=True)
     vectors = gnnbench.load(result).encoder.embedding.weight.detach()

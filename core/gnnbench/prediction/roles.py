@@ -19,16 +19,18 @@ _FIRST_ROWS = 200
 
 
 def parts_of(trained: Trained, files: Sequence[Path], options: Data, given: Mapping[str, Path]) -> Settings:
-    """A file that has the key columns of one of the run's tables is that table."""
+    """A file has the part of the run's file of that name, and one with the run's two ends is the edges."""
     keys = {level: _keys(trained, level) for level in trained.outline.tables}
-    parts = dict(given)
+    named = {file.name: file for file in files if file not in given.values()}
+    own = {key: file.name for key, file in trained.config.data if isinstance(file, Path) and key != "path"}
+    parts = {key: named[name] for key, name in own.items() if name in named} | dict(given)
     if "smiles" in keys["graph"].values() and len(files) == 1 and not given:
         return {"molecules": files[0]}
     ends = {names.fold(name) for name, role in keys["edge"].items() if role in ("source", "target")}
     with database() as db:
         for file in files:
             is_table = file.is_file() and suffix_of(file) not in (*FORMATS, ".json", ".npy", ".npz")
-            if is_table and ends and "edges" not in parts:
+            if is_table and ends and "edges" not in parts and file not in parts.values():
                 sheet = open_sheet(db, file, options, _FIRST_ROWS)
                 if sheet.named and ends <= set(map(names.fold, sheet.columns)):
                     parts["edges"] = file

@@ -15,7 +15,6 @@ from gnnbench.errors import InputError
 from gnnbench.prediction.trained import Trained
 from gnnbench.progress import Progress
 
-File = str | PathLike[str]
 _FILE_KEYS = (*SOURCES, "nodes", "features", "graphs", "generator")
 
 
@@ -70,11 +69,11 @@ def read_object(trained: Trained, source: object) -> Dataset:
     graphs = source if isinstance(source, list | tuple) else [source]
     alone = len(graphs) == 1 and isinstance(graphs[0], PygData) and getattr(graphs[0], "num_graphs", 1) == 1
     if alone and trained.config.task.kind == "graph":
-        source = without_labels(graphs[0].get_example(0) if isinstance(graphs[0], Batch) else graphs[0])
+        source = _without_labels(graphs[0].get_example(0) if isinstance(graphs[0], Batch) else graphs[0])
     return from_object(source, trained.outline.directed)
 
 
-def without_labels(graph: Any) -> Any:
+def _without_labels(graph: Any) -> Any:
     """A lone graph's `y` would be read as its nodes'."""
     return type(graph)(**{key: value for key, value in graph if key != "y"})
 
