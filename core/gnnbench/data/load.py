@@ -14,7 +14,7 @@ from gnnbench.config import catalogue
 from gnnbench.config.data import Data
 from gnnbench.data.direction import orient
 from gnnbench.data.layout import Layout, holds_arrays, layout_of
-from gnnbench.data.store import FORMAT, open_dataset, save_dataset, with_fingerprint
+from gnnbench.data.store import FORMAT, MANIFEST, open_dataset, save_dataset, with_fingerprint
 from gnnbench.data.validate import DamagedFile, naming, validate
 from gnnbench.dataset import Dataset
 from gnnbench.errors import InputError
