@@ -41,10 +41,10 @@ def _gnnbench(command: list[str], overrides: list[str]) -> Any:
     return json.loads(done.stdout)
 
 
-def compare(name: str, samplers: list[str]) -> list[tuple[float, float]]:
+def compare(name: str, samplers: list[str], changes: list[str]) -> list[tuple[float, float]]:
     """Prints a row for each strategy, and returns its errors in memory and in time."""
     text, epochs = CASES[name]
-    overrides, began = text.split(), perf_counter()
+    overrides, began = text.split() + changes, perf_counter()
     estimates = _gnnbench(["plan"], overrides)
     print(f"{name}: planned in {perf_counter() - began:.1f} s")
     errors = []
@@ -52,7 +52,8 @@ def compare(name: str, samplers: list[str]) -> list[tuple[float, float]]:
         if not estimate["fits"] or (samplers and estimate["sampler"] not in samplers):
             continue
         run = _gnnbench(
-            [], [*overrides, *estimate["overrides"], f"train.epochs={epochs}", "train.patience=0"]
+            ["--foreground"],
+            [*overrides, *estimate["overrides"], f"train.epochs={epochs}", "train.patience=0"],
         )
         (memory, peak), (seconds, epoch) = (
             (estimate[key], run[key]) for key in ("peak_memory_bytes", "seconds_per_epoch")
@@ -69,12 +70,13 @@ def compare(name: str, samplers: list[str]) -> list[tuple[float, float]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog=f"Cases: {', '.join(CASES)}.")
     parser.add_argument("cases", nargs="*", default=[name for name in CASES if name != "huge"])
-    errors = []
-    for case in parser.parse_args().cases:
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change every case")
+    arguments, errors = parser.parse_args(), []
+    for case in arguments.cases:
         name, _, samplers = case.partition(":")
         if name not in CASES:
             parser.error(f'there is no case "{name}"')
-        errors += compare(name, samplers.split(",") if samplers else [])
+        errors += compare(name, samplers.split(",") if samplers else [], arguments.set)
     for what, column, tolerance in (("Memory", 0, MEMORY_TOLERANCE), ("Time", 1, TIME_TOLERANCE)):
         within = sum(abs(error[column]) <= tolerance for error in errors)
         print(f"{what} within {tolerance:.0%}: {within} of {len(errors)}")

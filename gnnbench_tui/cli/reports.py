@@ -115,7 +115,7 @@ def work_rows(estimates: Sequence[Estimate]) -> tuple[list[str], list[list[Text]
     """Real batches, and in brackets the textbook's."""
 
     def both(real: Work | None, book: Work | None, name: str) -> str:
-        found = count(real and getattr(real, name))
+        found = count(getattr(real, name) if real else None)
         return f"{found} ({count(getattr(book, name))})" if book else found
 
     rows = [

@@ -9,7 +9,7 @@ from rich.console import Console
 
 from gnnbench.analysis.analyst import Analyst
 from gnnbench.errors import InputError, RunError, Stopped
-from gnnbench_tui.cli.reports import gradients_view, inspection_view, plan_view
+from gnnbench_tui.cli.reports import inspection_view, plan_view
 from tests.analysis.assemblies import config_of, generated
 
 
@@ -64,7 +64,6 @@ def test_the_views_show_what_was_found_and_a_killed_process_is_reported():
     config = config_of(generated(600, {"sampler.kind": "full"}))
     with closing(Analyst()) as analyst:
         assert "600 nodes" in drawn(inspection_view(analyst.inspect(config)))
-        assert "1.00" in drawn(gradients_view([analyst.gradient(config)]))
         (worker,) = workers()
         with pytest.raises(RunError, match="killed"):
             analyst.gradients(config, lambda *_: worker.is_running() and worker.kill())

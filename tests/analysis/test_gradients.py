@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
 import torch
+from rich.console import Console
 from torch_geometric.nn import GCN
 
 from gnnbench.analysis import gradients
 from gnnbench.analysis.gradients import compare_gradients, exact_gradient, gradient_quality
 from gnnbench.training.forecast import Forecaster
+from gnnbench_tui.cli.reports import gradients_view
 from tests.analysis.assemblies import assembled, config_of, generated, planted
 from tests.planted import communities, rings_and_trees
 
@@ -49,6 +51,9 @@ def test_small_fanouts_and_vanilla_clusters_are_noisy_and_naive_is_biased():
     found = {}
     for quality in compare_gradients(asked, Forecaster(assembled(asked), 1)):
         found.setdefault(quality.sampler, []).append(quality)
+    screen = Console(width=80, record=True)
+    screen.print(gradients_view(found["cluster"]))
+    assert "1 of 8 parts" in screen.export_text()
     (usual, thin), (advanced, vanilla) = found["neighbor"], found["cluster"]
     assert (found["full"][0].variance, found["full"][0].bias) == pytest.approx((0, 0), abs=1e-6)
     assert thin.variance > 1.5 * usual.variance

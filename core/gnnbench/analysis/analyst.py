@@ -44,10 +44,6 @@ class Analyst:
     def plan(self, config: Config, progress: Progress = silent) -> list[Estimate]:
         return self._ask("plan", config, progress, Estimate.model_validate)
 
-    def gradient(self, config: Config, progress: Progress = silent) -> GradientQuality:
-        """Of the config's own strategy, which is not left to `auto`."""
-        return self._ask("gradient", config, progress, GradientQuality.model_validate)[0]
-
     def gradients(self, config: Config, progress: Progress = silent) -> list[GradientQuality]:
         return self._ask("gradients", config, progress, GradientQuality.model_validate)
 

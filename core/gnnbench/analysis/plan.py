@@ -1,6 +1,5 @@
 """`plan`: each strategy's work, memory and time on this graph and this machine, before any training."""
 
-import ctypes
 import mmap
 
 import numpy as np
@@ -12,6 +11,7 @@ from gnnbench.config.schema import Config
 from gnnbench.config.settings import as_overrides
 from gnnbench.graph import Batch
 from gnnbench.tasks.build import facts_for
+from gnnbench.training.allocations import give_back
 from gnnbench.training.assembly import Assembly, Scene
 from gnnbench.training.auto import choose
 from gnnbench.training.forecast import Forecaster, scene_arrays
@@ -53,7 +53,6 @@ class Planner:
     def _estimate(self, asked: Config, strategy: Config, reason: str) -> Estimate:
         """With a reason, the strategy is recommended if it fits."""
         config = self.forecaster.resolved(strategy)
-        _release_heap()
         forecast = self.forecaster.forecast(config)
         rehearsal = forecast.rehearsal
         held = self._runtime_bytes(rehearsal) + forecast.scenes
@@ -81,7 +80,7 @@ class Planner:
             return 0
         if self._runtime is not None:
             return self._runtime
-        _release_heap()
+        give_back()
         runtime = psutil.Process().memory_info().rss
         if rehearsal:
             assembly = rehearsal.assembly
@@ -133,9 +132,3 @@ def _resident_bytes(scene: Scene) -> int:
         else:
             resident += array.nbytes
     return resident
-
-
-def _release_heap() -> None:
-    """glibc keeps freed memory for later, where it looks used."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)

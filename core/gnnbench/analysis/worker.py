@@ -15,7 +15,7 @@ from typing import Any
 
 import torch
 
-from gnnbench.analysis.gradients import compare_gradients, gradient_quality
+from gnnbench.analysis.gradients import compare_gradients
 from gnnbench.analysis.plan import Planner
 from gnnbench.analysis.reports import DataFacts
 from gnnbench.config.conflicts import check
@@ -27,7 +27,7 @@ from gnnbench.tasks.build import facts_for
 from gnnbench.training.assembly import Assembly
 from gnnbench.training.devices import cuda_problem
 from gnnbench.training.experiment import load_source, prepare
-from gnnbench.training.miniature import Variant, scene_settings
+from gnnbench.training.miniature import scene_settings
 from gnnbench.training.run import set_up_device
 
 _PROGRESS_SECONDS = 0.1
@@ -68,11 +68,6 @@ class Worker:
                 from gnnbench.analysis.inspection import inspect
 
                 return [inspect(planner.forecaster.base)]
-            case "gradient":
-                forecaster = planner.forecaster
-                return [
-                    gradient_quality(Variant(forecaster.base, forecaster.resolved(asked)), self._progress)
-                ]
             case "gradients":
                 return compare_gradients(asked, planner.forecaster)
             case "plan":

@@ -1,5 +1,6 @@
 """The bytes that a piece of work allocates on a device. They are counted, so they are the same each time."""
 
+import ctypes
 import os
 import tracemalloc
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from itertools import accumulate
 
 import torch
 
+from gnnbench.kernels import buffers
 from gnnbench.runs.limits import free_memory, ram
 
 # The profiler would print a line each time that it starts or stops.
@@ -33,9 +35,17 @@ def counting(device: torch.device) -> Iterator[Usage]:
 
 def free_bytes(device: torch.device) -> int:
     if device.type == "cpu":
+        give_back()
         return free_memory()
     cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
     return torch.cuda.mem_get_info(device)[0] + cached
+
+
+def give_back() -> None:
+    """Return what the kernels and glibc keep for later, which looks used until then."""
+    buffers.release()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def total_bytes(device: torch.device) -> int:
@@ -54,10 +64,12 @@ def _on_gpu(usage: Usage, device: torch.device) -> Iterator[None]:
 @contextmanager
 def _on_cpu(usage: Usage) -> Iterator[None]:
     """torch tells its profiler of each tensor, and numpy and numba tell tracemalloc of each array."""
+    buffers.release()
     with torch.autograd.profiler.profile(profile_memory=True) as profile:
         tracemalloc.start()
         try:
             yield
+            buffers.release()
             kept, peak = tracemalloc.get_traced_memory()
         finally:
             tracemalloc.stop()

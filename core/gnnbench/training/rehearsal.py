@@ -16,6 +16,7 @@ import torch
 
 from gnnbench.examples import Part
 from gnnbench.graph import Batch
+from gnnbench.kernels.buffers import POOLED
 from gnnbench.kernels.device import CHUNK
 from gnnbench.training.allocations import Usage, counting
 from gnnbench.training.assembly import Assembly
@@ -26,9 +27,9 @@ from gnnbench.training.feeder import Feeder, Ready
 from gnnbench.training.miniature import Miniature
 from gnnbench.training.optimizer import Adam
 
-_MOST_BATCHES, _MOST_DRAWS, _MOST_MESSAGES = 8, 64, 2_000_000
+_ENOUGH_BATCHES, _MOST_BATCHES, _MOST_DRAWS, _MOST_MESSAGES = 4, 8, 64, 1_000_000
 _MOST_GRAPHS = 4096
-_PROBE_BYTES = 2**29
+_PROBE_BYTES = 2**28
 _SMALLER = 16
 _STEP_SECONDS, _TIMING_SECONDS = 0.25, 0.15
 # A checkpoint copies the weights, the best weights and two moments, and then serialises them twice over.
@@ -50,17 +51,17 @@ class Rehearsal:
     def __init__(self, assembly: Assembly, cores: int, free: int) -> None:
         self.assembly, self._cores, self._free = assembly, cores, free
         self.batches: list[Batch] = []
-        """The first of the first epoch."""
+        """The first that the run will draw."""
         self._drawing: list[float] = []
         sampler = assembly.sampler
-        sampler.sample(0, 0)  # Loads its compiled code.
         for draw in range(_MOST_DRAWS):
             began = perf_counter()
             batch = sampler.sample(*divmod(sampler.steps + draw, sampler.steps))
             self._drawing.append(perf_counter() - began)
             self.batches += [batch] if batch else []
+            whole_epochs = len(self.batches) >= _ENOUGH_BATCHES and len(self._drawing) % sampler.steps == 0
             plenty = len(self.batches) == _MOST_BATCHES or sum(map(_size, self.batches)) > _MOST_MESSAGES
-            if plenty or (self.batches and len(self._drawing) % sampler.steps == 0):
+            if draw and (whole_epochs or plenty):
                 break
 
     @property
@@ -102,7 +103,7 @@ class Rehearsal:
             by = math.ceil(max(slow, 3 * (staging.peak + step.peak) / self._free, 1))
         staging_seconds, stepping = _full_size(by, self._time)
         preparing = (
-            statistics.fmean(self._drawing) * self.assembly.sampler.steps + staging_seconds * self.steps
+            statistics.median(self._drawing[1:]) * self.assembly.sampler.steps + staging_seconds * self.steps
         )
         stepping *= self.steps
         return float(max(preparing / self._workers, stepping) if self._workers else preparing + stepping)
@@ -189,7 +190,6 @@ def rehearse_scoring(assembly: Assembly, free: int) -> Scoring:
 
     def measure(by: int) -> list[Usage]:
         miniature = Miniature(assembly, by)
-        CHUNK.set(max(CHUNK.get() // by, 1))
         Evaluator(miniature, shrunken(miniature, val)).predict()
         score_test(miniature)
         with counting(assembly.device) as staging:
@@ -202,7 +202,7 @@ def rehearse_scoring(assembly: Assembly, free: int) -> Scoring:
 
     graph, seeds = assembly.scene(test.scope).view.graph, len(test.rows) + test.negatives.size // 2
     by = 1 if assembly.whole_graphs else _factor(assembly, free, graph.num_nodes, len(graph.indices), seeds)
-    return Scoring(*_full_usage(by, lambda by: copy_context().run(measure, by)))
+    return Scoring(*_full_usage(by, measure))
 
 
 def _size(batch: Batch) -> int:
@@ -225,5 +225,10 @@ def _full_size(by: int, measure: Callable[[int], np.ndarray]) -> np.ndarray:
 
 
 def _full_usage(by: int, measure: Callable[[int], Sequence[Usage]]) -> list[Usage]:
-    table = _full_size(by, lambda by: np.array([(usage.kept, usage.peak) for usage in measure(by)]))
+    def with_shrunken_thresholds(by: int) -> np.ndarray:
+        for threshold in (CHUNK, POOLED):
+            threshold.set(max(threshold.get() // by, 1))
+        return np.array([(usage.kept, usage.peak) for usage in measure(by)])
+
+    table = _full_size(by, lambda by: copy_context().run(with_shrunken_thresholds, by))
     return [Usage(*row) for row in table.tolist()]

@@ -16,6 +16,7 @@ from gnnbench.runs.folder import RunFolder
 from gnnbench.runs.limits import usable_cores
 from gnnbench.runs.reporter import Reporter
 from gnnbench.training import stored, transfer
+from gnnbench.training.allocations import give_back
 from gnnbench.training.assembly import Assembly
 from gnnbench.training.auto import settle_sampler
 from gnnbench.training.checkpoint import Position, Tensors, load_checkpoint, save_checkpoint
@@ -127,6 +128,7 @@ class _Run:
             raise
         validation, best = loop.validation, loop.best
         del loop  # Its batches and moments make room for the test set.
+        give_back()
         self._state.finished.append(self._score(assembly, started, validation, best))
         self._state.position = Position()
         self._save({})
