@@ -49,9 +49,7 @@ class Terminal:
         fcntl.ioctl(far_end, termios.TIOCSWINSZ, struct.pack("HHHH", ROWS, COLUMNS, 0, 0))
         environment = os.environ | {"TERM": "xterm-256color", "COLORTERM": "truecolor"}
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), far_end)
-        self.process = psutil.Popen(
-            [*COMMAND, *arguments], env=environment, start_new_session=True, **streams
-        )
+        self.process = psutil.Popen([*COMMAND, *arguments], env=environment, **streams)
         os.close(far_end)
 
     def answer(self, keys: str, words: str) -> float:

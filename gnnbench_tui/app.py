@@ -29,6 +29,7 @@ from gnnbench_tui.preferences import read_preferences, remember
 from gnnbench_tui.screens.dialogs import Answer, Dialog, help_for
 from gnnbench_tui.screens.setup import Setup
 from gnnbench_tui.typeahead import TypeaheadApp
+from gnnbench_tui.widgets.lines import Transcript
 
 if TYPE_CHECKING:
     from gnnbench.runs.folder import RunFolder
@@ -59,6 +60,7 @@ class Workbench(TypeaheadApp, inherit_bindings=False):
         bind("T", "flip_theme", "Light or dark", "Switch between light and dark", show=False),
         bind("A", "flip_ascii", "ASCII", "Switch drawing with ASCII alone on or off", show=False),
         bind("q,ctrl+c", "quit", "Quit", "Leave the workbench; runs go on"),
+        Binding("ctrl+z", "suspend_process", show=False),
         Binding("ctrl+q", "quit", show=False, priority=True),
     ]  # fmt: skip
 
@@ -179,6 +181,8 @@ class Workbench(TypeaheadApp, inherit_bindings=False):
             for screen in stack:
                 for widget in screen.query("*"):
                     widget.refresh()
+                for transcript in screen.query(Transcript):
+                    transcript.redraw()
 
 
 def run_workbench(settings: Settings | None = None, preset: str | None = None) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import ClassVar
@@ -34,6 +35,18 @@ from gnnbench_tui.widgets.curves import overlay_plot
 from gnnbench_tui.widgets.lines import Card, Transcript, set_titles
 
 _POLL_SECONDS = 2.0
+_MOST_ROWS = 60
+
+
+def _shortened(comparison: Comparison) -> Comparison:
+    """A row takes a millisecond to lay out, and a live sweep is laid out again every few seconds."""
+    if len(comparison.rows) <= _MOST_ROWS:
+        return comparison
+    each = max(_MOST_ROWS // len(comparison.groups), 1)
+    groups = tuple(replace(group, rows=group.rows[:each]) for group in comparison.groups[:_MOST_ROWS])
+    return Comparison(
+        groups, (*comparison.notes, f"The best are shown. An export has all {len(comparison.rows):,}.")
+    )
 
 
 def difference_lines(rows: Sequence[Row], width: int) -> list[Text]:
@@ -131,12 +144,10 @@ class Compare(CurvePage):
             return
         self.query_one("#status", Card).show(self.status)
         if comparison != self.comparison:
-            self.comparison = comparison
+            self.comparison, shown = comparison, _shortened(comparison)
             ranking = self.query_one("#ranking", Transcript)
-            ranking.follow(
-                lambda width: rendered(self.app.console, tables(comparison, width, "The t key"), width)
-            )
-            self.query_one("#differences", Transcript).follow(partial(difference_lines, comparison.rows))
+            ranking.follow(lambda width: rendered(self.app.console, tables(shown, width, "The t key"), width))
+            self.query_one("#differences", Transcript).follow(partial(difference_lines, shown.rows))
             self.draw_curves()
         self.refresh_bindings()
 

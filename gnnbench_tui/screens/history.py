@@ -105,8 +105,14 @@ class History(Page):
         yield Card(id="explanation")
 
     def on_mount(self) -> None:
-        self.set_interval(_POLL_SECONDS, lambda: self.is_current and self.reload(everything=False))
+        self.set_interval(_POLL_SECONDS, self._poll)
         self.list.focus()
+
+    def _poll(self) -> None:
+        # On a slow file system a reading may outlast the interval.
+        if self.is_current and not any(worker.node is self for worker in self.workers):
+            self.reload(everything=False)
+            self.list.refresh_changes()
 
     def on_screen_resume(self) -> None:
         self.reload()

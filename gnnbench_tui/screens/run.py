@@ -103,7 +103,6 @@ class Run(CurvePage):
 
     def on_mount(self) -> None:
         self.set_interval(_POLL_SECONDS, self.poll)
-        self.set_interval(_MACHINE_SECONDS, self._read_machine)
 
     def on_screen_resume(self) -> None:
         folder = self.app.watched
@@ -136,7 +135,7 @@ class Run(CurvePage):
         self.action_open_pane(self.pane if reveal else "curves")
         self.show_tabs()
         self.refresh_bindings()
-        self._read_machine()
+        self._watch_machine(view)
 
     def _conceal(self, view: RunView) -> None:
         """Seeing the test scores of a sweep's runs is choosing among them on the test set."""
@@ -163,11 +162,13 @@ class Run(CurvePage):
             self._draw(view)
 
     @work(exclusive=True, group="machine")
-    async def _read_machine(self) -> None:
-        if (view := self.view) and self.is_current:
-            machine = await asyncio.to_thread(read_machine)
-            self.set_class(bool(machine.gpus), "-gpus")
-            self._card("machine", partial(machine_lines, machine, view))
+    async def _watch_machine(self, view: RunView) -> None:
+        while view is self.view:
+            if self.is_current:
+                machine = await asyncio.to_thread(read_machine)
+                self.set_class(bool(machine.gpus), "-gpus")
+                self._card("machine", partial(machine_lines, machine, view))
+            await asyncio.sleep(_MACHINE_SECONDS)
 
     def _card(self, name: str, content: Draw | list[Text] | None) -> None:
         """None takes the card off the screen."""

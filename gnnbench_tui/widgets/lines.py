@@ -239,8 +239,11 @@ class Transcript(_Lined, ScrollView, can_focus=True):
                 self.scroll_end(animate=False, force=True, x_axis=False)
             self.refresh()
 
-    def on_resize(self) -> None:
+    def redraw(self) -> None:
         self.follow(self._draw)
+
+    def on_resize(self) -> None:
+        self.redraw()
 
     def line_at(self, y: int, width: int) -> Text:
         index = y + self.scroll_offset.y

@@ -5,6 +5,7 @@ from statistics import fmean
 from rich.text import Text
 
 from gnnbench.runs.history import Summary
+from gnnbench.runs.state import read_desire
 from gnnbench.runs.view import Repeat, RunView
 from gnnbench_tui.cli.formats import clean, count, duration, metric_name, number, size, spread
 from gnnbench_tui.cli.live import describe_data
@@ -24,9 +25,12 @@ _EXAMPLES = {
 def status_lines(view: RunView, summary: Summary, width: int) -> list[Text]:
     started = view.started
     about = [summary.dataset, started.task if started else summary.task, summary.layer]
+    if (head := summary.settings.get("task", {}).get("head", "linear")) != "linear":
+        about.append(head)
     about += [started.sampler, started.device] if started else []
+    status = "stopping" if view.state.alive and read_desire(view.folder) in ("stop", "kill") else view.status
     title = Text.assemble(
-        (f"● {view.status}", STATUS_STYLES[view.status]), "  ", (view.folder.id, "bold"), "  ",
+        (f"● {status}", STATUS_STYLES[view.status]), "  ", (view.folder.id, "bold"), "  ",
         (" · ".join(filter(None, about)), "muted"),
     )  # fmt: skip
     times = f"{duration(view.state.elapsed)}"

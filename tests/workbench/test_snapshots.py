@@ -16,7 +16,9 @@ class TextFile(SingleFileSnapshotExtension):
 
 @pytest.mark.parametrize("size", [SMALL, LARGE], ids=["small", "large"])
 @pytest.mark.parametrize(
-    ("keys", "words"), [((), "Built-in"), (("2",), "best 0.8778 at 40")], ids=["setup", "run"]
+    ("keys", "words"),
+    [((), ["Built-in", "homophily"]), (("2",), ["best 0.8778 at 40", "v Results"])],
+    ids=["setup", "run"],
 )
 async def test_the_screen_looks_as_it_did(size, keys, words, snapshot, monkeypatch):
     machine = Machine("gpu-box", 8, 25, Ram(free=10 * 2**30, total=16 * 2**30), [])
@@ -24,8 +26,8 @@ async def test_the_screen_looks_as_it_did(size, keys, words, snapshot, monkeypat
     scripted_run("scripted", repeats=2)
     async with workbench(size) as user:
         await user.press(*keys)
-        await user.sees(words, *["25% of 8 cores", "v Results"] * (bool(keys) and size == LARGE))
-        await user.pilot.pause(0.3)
+        await user.sees(*words, *["25% of 8 cores", "Full batch fits"] * (bool(keys) and size == LARGE))
+        await user.pilot.pause()
         assert "\n".join(map(str.rstrip, user.screen.splitlines())) + "\n" == snapshot(
             extension_class=TextFile
         )
