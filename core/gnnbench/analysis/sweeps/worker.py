@@ -4,7 +4,6 @@ Jobs come on stdin, each with its folder's lock. The peak memory is reset betwee
 cannot shed what a job left behind says so and is replaced: each run's peak is its own.
 """
 
-import ctypes
 import gc
 import json
 import os
@@ -106,18 +105,19 @@ def _clear_up(most: int) -> bool:
     """Give freed memory back and let the peak start anew. False if this process should train no more."""
     import torch
 
+    from gnnbench.training.allocations import give_back
     from gnnbench.training.devices import cuda_problem
 
     gc.collect()
+    give_back()
     if torch.cuda.is_initialized():  # The trainer resets a GPU's peak itself.
         if cuda_problem("cuda"):
             return False
         torch.cuda.empty_cache()
         return True
     try:
-        ctypes.CDLL(None).malloc_trim(0)
         Path("/proc/self/clear_refs").write_text("5")
-    except (AttributeError, OSError):  # Only Linux can.
+    except OSError:  # Only Linux can.
         return False
     return _private_memory() <= most
 
