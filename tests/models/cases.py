@@ -6,6 +6,7 @@ from scipy.sparse import coo_array
 
 from gnnbench.config.schema import Config
 from gnnbench.graph import Batch, Graph
+from gnnbench.kernels.blocks import exact_blocks
 from gnnbench.models.network import Network, Shape
 
 
@@ -52,6 +53,13 @@ def build(shape, task=None, *, sections=None, **model):
 def whole(graph, layers, seeds=None, graph_ptr=None):
     seeds = np.arange(graph.num_nodes)[:, None] if seeds is None else np.asarray(seeds)
     return Batch(None, (graph.block,) * layers, seeds.astype(np.int32), np.arange(len(seeds)), graph_ptr)
+
+
+def reaching(graph, layers, seeds):
+    """A batch whose blocks shrink towards the seeds."""
+    batch = Batch(*exact_blocks(graph, graph.degree, seeds[:, None], layers), np.arange(len(seeds)))
+    assert batch.blocks[-1].num_dst == len(seeds)
+    return batch
 
 
 def gradients(module, out):

@@ -6,9 +6,17 @@ from torch_geometric import nn as pyg
 
 from gnnbench.errors import InputError
 from gnnbench.graph import Batch
-from gnnbench.kernels.blocks import exact_blocks
 from gnnbench.models.inputs import Inputs
-from tests.models.cases import assert_close, build, edge_list, features, gradients, random_graph, whole
+from tests.models.cases import (
+    assert_close,
+    build,
+    edge_list,
+    features,
+    gradients,
+    random_graph,
+    reaching,
+    whole,
+)
 
 LAYERS = ["gcn", "sage", "gat", "gin", "gine"]
 GRAPHS = {
@@ -71,8 +79,7 @@ def compare(layer, graph, widths, *, sparse=False, seeds=None, **options):
     reference.load_state_dict(network.encoder.state_dict())
     batch, expected = whole(graph, depth), reference(torch.from_numpy(x), graph, edge_x)
     if seeds is not None:
-        rows = np.arange(len(seeds), dtype=np.int32)
-        batch, expected = Batch(*exact_blocks(graph, seeds, depth), rows[:, None], rows), expected[seeds]
+        batch, expected = reaching(graph, depth, seeds), expected[seeds]
     staged = network.stage(batch, Inputs(csr_array(x) if sparse else x, edge_x, "cpu"), reuse=seeds is None)
     scores = network(staged).scores
     assert_close(scores, expected)
@@ -182,7 +189,7 @@ def test_the_gradient_under_dropout_is_the_slope_of_the_same_draw(layer, sparse)
         {"features": 30, "outputs": 2}, layer=layer, heads=2, hidden=8, activation="gelu", **rates
     )
     seeds = np.arange(6, dtype=np.int32)
-    batch = Batch(*exact_blocks(graph, seeds, 2), seeds[:, None], seeds)
+    batch = reaching(graph, 2, seeds)
     staged = network.stage(batch, Inputs(csr_array(x) if sparse else x, None, "cpu"))
     network(staged, 7).scores.sum().backward()
     for parameter in network.parameters():
@@ -243,7 +250,7 @@ def test_a_pyg_layer_on_shrinking_blocks_gives_the_whole_graphs_rows():
     graph, inputs = random_graph(200, 500), Inputs(features(200, 5), None, "cpu")
     network = build({"features": 5, "outputs": 3}, layer="pyg:TransformerConv", heads=4)
     seeds = np.arange(5, dtype=np.int32)
-    part = network(network.stage(Batch(*exact_blocks(graph, seeds, 2), seeds[:, None], seeds), inputs))
+    part = network(network.stage(reaching(graph, 2, seeds), inputs))
     assert_close(part.scores, network(network.stage(whole(graph, 2), inputs)).scores[:5])
 
 

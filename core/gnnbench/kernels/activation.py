@@ -125,7 +125,7 @@ class _Activate(torch.autograd.Function):
         return out
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         z, weight, bias = ctx.saved_tensors
         by_column, by_row, measured, settings = ctx.plan
         rows, width = z.shape

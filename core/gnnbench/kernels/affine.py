@@ -75,7 +75,7 @@ class _Affine(torch.autograd.Function):
         return out
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         weight, root, sources, own = ctx.saved_tensors
         if ctx.fixed is not None:
             sources, own = ctx.fixed.sources, ctx.fixed.own

@@ -110,7 +110,7 @@ class _Attend(torch.autograd.Function):
         return edges.matrix.reweighted(kept.numpy()).times(h, bias)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         h, readers, scores, shares, kept = ctx.saved_tensors
         matrix, heads, width, grad = ctx.edges.matrix, shares.shape[1], h.shape[1], grad.contiguous()
         by_message, by_node = empty(*shares.shape), empty(*scores.shape).zero_()

@@ -44,6 +44,7 @@ def product(
         if into is not None:
             return into.addmm_(a, b)
         return a @ b if bias is None else torch.addmm(bias, a, b)
+    assert len(b) == depth
     strides = (depth, 1)
     if not a.is_contiguous():
         a, strides = a.T.contiguous(), (1, rows)

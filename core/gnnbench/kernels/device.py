@@ -26,7 +26,7 @@ def compiled(where: Tensor | torch.device) -> bool:
 
 def upload(array: np.ndarray, device: torch.device) -> Tensor:
     """The array on `device`. A GPU's copy goes through pinned memory on a stream of its own."""
-    host = torch.from_numpy(np.require(array, requirements="CW"))
+    host = torch.from_numpy(np.require(array, requirements=("C", "W")))
     if device.type == "cpu":
         return host
     compute, copies = torch.cuda.current_stream(device), _copy_stream(device)

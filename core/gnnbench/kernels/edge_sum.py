@@ -37,7 +37,7 @@ class _EdgeSum(torch.autograd.Function):
         return out
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         x, offsets = ctx.saved_tensors
         by_message, grad_x = empty(*offsets.shape), None
         _run(ctx.edges, 0, x, offsets, by_message, grad.contiguous())

@@ -68,7 +68,7 @@ def _register(function: Any, emit: Callable[..., Any], result: Callable[..., Any
             return types.float32
         return types.int64 if isinstance(kind, types.Integer) else kind
 
-    class Typing(numba.core.typing.templates.AbstractTemplate):  # type: ignore[name-defined]
+    class Typing(numba.core.typing.templates.AbstractTemplate):
         key = function
 
         def generic(self, kinds: Any, _: Any) -> Any:

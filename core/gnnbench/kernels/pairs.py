@@ -51,7 +51,7 @@ class _PairDot(torch.autograd.Function):
         return out
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         left, right, pairs = ctx.saved_tensors
         grads = empty(*left.shape).zero_(), None if right is None else empty(*right.shape).zero_()
         right, to_right = (left, grads[0]) if right is None else (right, grads[1])

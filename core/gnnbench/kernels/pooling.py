@@ -29,7 +29,7 @@ class _SegmentMax(torch.autograd.Function):
         return top
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
         h, graph_ptr, top = ctx.saved_tensors
         out = empty(*h.shape)
         _gradient(len(top), pieces(h.numel()), graph_ptr, h, top, grad.contiguous(), out, h.shape[1])

@@ -87,9 +87,13 @@ class Sparse:
     def plain(self) -> Sparse:
         """The same matrix with its loops and scales written into the entries."""
         weight = self.weight if self.weight is None or self.order is None else self.weight[self.order]
-        factors = (_NO_FLOATS if f is None else f for f in (weight, self.row_scale, self.column_scale))
+        weight, left, right = (
+            _NO_FLOATS if f is None else f for f in (weight, self.row_scale, self.column_scale)
+        )
         loops = self.columns if self.loops else 0
-        indptr, indices, values = _multiply_out(self.indptr, self.indices, *factors, self.first, loops)
+        indptr, indices, values = _multiply_out(
+            self.indptr, self.indices, weight, left, right, self.first, loops
+        )
         return Sparse(indptr, indices, self.columns, values)
 
     def times(
@@ -105,6 +109,7 @@ class Sparse:
             out = (self._tensor(x.device, nodes, len(x)) if staged is None else staged) @ x
             return into.add_(out) if into is not None else out if bias is None else out.add_(bias)
         rows, width = len(self), x.shape[1]
+        assert len(x if nodes is None else nodes) >= self.columns
         out = empty(rows, width) if into is None else into
         heads = 1 if self.weight is None or self.weight.ndim == 1 else self.weight.shape[1]
         entries = self.entries
@@ -139,7 +144,7 @@ class _Aggregate(torch.autograd.Function):
         return matrix.times(x)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
         return ctx.matrix.transposed.times(grad), None
 
 
@@ -174,7 +179,7 @@ def _row(
     source: tuple,
     c: int,
     count: int,
-    scale: float,
+    scale: Any,
     base: tuple,
     out: Floats,
     at: int,

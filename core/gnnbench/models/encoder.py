@@ -60,7 +60,8 @@ class Encoder(nn.Module):
                 self._skips.append(Linear(inputs, outputs))
             if not last or ending == "activated":
                 self._norms.append(normed(model, model.dropout, outputs))
-        self.convs, self.skips, self.norms = map(nn.ModuleList, (self.layers, self._skips, self._norms))
+        self.convs, self.skips = nn.ModuleList(self.layers), nn.ModuleList(self._skips)
+        self.norms = nn.ModuleList(self._norms)
 
     @property
     def output_keys(self) -> set[str]:

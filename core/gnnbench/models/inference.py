@@ -36,11 +36,10 @@ class Inference:
         self._sources = len(nodes)
         first = encoder.layers[0]
         if graph is not None and self._depth and not isinstance(first, Dense):
-            if first.is_local and 2 * len(nodes) < graph.num_nodes:
-                self._nodes, self._blocks = exact_blocks(graph, self._nodes, self._depth)
-            else:
-                self._wanted = upload(self._nodes, inputs.device) if len(nodes) < graph.num_nodes else None
-                self._nodes, self._blocks = None, (graph.block,) * self._depth
+            whole = 0 if first.is_local else self._depth
+            self._nodes, self._blocks, rows = exact_blocks(graph, graph.degree, nodes, self._depth, whole)
+            if len(nodes) < self._blocks[-1].num_dst:
+                self._wanted = upload(rows, inputs.device)
             self._sources = self._blocks[0].num_src
         self._step = chunk_rows(
             max(*encoder.widths[1:], 0 if inputs.is_sparse else inputs.width), inputs.device

@@ -44,7 +44,7 @@ class SumLayer(Layer):
         return self.matrix(block).staged(inputs.device, backward=backward)
 
 
-class Dense(Layer, Linear):  # type: ignore[misc]
+class Dense(Layer, Linear):
     """x' = W x + b"""
 
     def forward(self, x: Rows, messages: None, key: int, skip: Linear | None) -> Tensor:  # type: ignore[override]

@@ -55,11 +55,18 @@ class PygLayer(Layer):
         self, x: Tensor, messages: tuple[EdgeList, Tensor | None], key: int, skip: Linear | None
     ) -> Tensor:
         edges, features = messages
-        whole = [(slice(len(edges)), slice(None))]
+        chunks = list(edges.chunks(max(x.shape[1], self.outputs)))
+        if len(chunks) == 1 or not self.is_local:
+            z = self._convolve(x, edges.ends(slice(None)), edges.weight, features)
+            # The copy is ours to overwrite, where the layer's backward pass may need its own output.
+            return add_skip(z[: len(edges)].to(torch.float32, copy=True), x, skip)
         parts = []
-        for rows, run in edges.chunks(max(x.shape[1], self.outputs)) if self.is_local else whole:
+        for rows, run in chunks:
+            own = torch.arange(rows.start, rows.stop, device=x.device)
+            used, local = torch.cat([own, edges.ends(run).flatten()]).unique(return_inverse=True)
             extras = (None if values is None else values[run] for values in (edges.weight, features))
-            parts.append(self._convolve(x, edges.ends(run), *extras)[rows].float().clone())
+            z = self._convolve(x[used], local[len(own) :].view(2, -1), *extras)
+            parts.append(z[local[: len(own)]].float())
         return add_skip(joined(parts), x, skip)
 
     def _convolve(self, x: Tensor, index: Tensor, *extras: Tensor | None) -> Tensor:
