@@ -13,9 +13,8 @@ import numpy as np
 
 from gnnbench.graph import Block, Graph
 from gnnbench.jit import kernel
+from gnnbench.kernels.blocks import prefix
 
-# A symmetric block needs no transpose, which pays for computing a few rows that nobody reads.
-_NEARLY_ALL = 0.9
 _scratch = threading.local()
 
 
@@ -90,37 +89,7 @@ def grow(
     if not layers:
         return nodes, (), rows
     whole = _joined(hops, degree[nodes])
-    return nodes, tuple(_prefix(whole, reached[k], reached[k + 1]) for k in range(layers, 0, -1)), rows
-
-
-def exact_blocks(
-    graph: Graph, degree: np.ndarray, seeds: np.ndarray, layers: int, whole_layers: int
-) -> tuple[np.ndarray | None, tuple[Block, ...], np.ndarray]:
-    """Like `grow` with every message, but layers that need nearly all nodes share the graph's square block."""
-    whole = replace(graph.block, degree=degree)
-    with numbering(graph.num_nodes) as numbers:
-        rows = numbers.of(seeds)
-        reached = [0, numbers.count]
-        while len(reached) - 2 < layers - whole_layers and numbers.count < _NEARLY_ALL * graph.num_nodes:
-            numbers.of(messages_at(graph, *every_position(graph, numbers.nodes[reached[-2] :])).senders)
-            reached.append(numbers.count)
-        narrow = len(reached) - 2
-        if layers and not narrow:
-            return None, (whole,) * layers, seeds
-        if narrow < layers:
-            numbers.of(np.arange(graph.num_nodes))
-            reached[-1] = graph.num_nodes
-        nodes = numbers.nodes
-        messages = messages_at(
-            graph, *every_position(graph, nodes if narrow < layers else nodes[: reached[-2]])
-        )
-        whole = _joined([replace(messages, senders=numbers.of(messages.senders))], degree[nodes])
-    square = (replace(whole, symmetric=graph.symmetric),) * (layers - narrow)
-    return (
-        nodes,
-        square + tuple(_prefix(whole, reached[k], reached[k + 1]) for k in range(narrow, 0, -1)),
-        rows,
-    )
+    return nodes, tuple(prefix(whole, reached[k], reached[k + 1]) for k in range(layers, 0, -1)), rows
 
 
 def every_position(graph: Graph, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -187,9 +156,3 @@ def _joined(hops: list[Messages], degree: np.ndarray) -> Block:
         weight,
         np.concatenate(ids) if ids else None,
     )
-
-
-def _prefix(block: Block, num_dst: int, num_src: int) -> Block:
-    end = block.indptr[num_dst]
-    weight, edge_ids = (None if array is None else array[:end] for array in (block.weight, block.edge_ids))
-    return Block(block.indptr[: num_dst + 1], block.indices[:end], block.degree[:num_src], weight, edge_ids)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gnnbench.graph import Batch
-from gnnbench.sampling.blocks import exact_blocks
+from gnnbench.kernels.blocks import exact_blocks
 from gnnbench.sampling.sampler import Job, Sampler
 
 

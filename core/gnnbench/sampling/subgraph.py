@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from gnnbench.graph import Batch, Graph
-from gnnbench.sampling.blocks import exact_blocks, induce
+from gnnbench.kernels.blocks import exact_blocks
+from gnnbench.sampling.blocks import induce
 from gnnbench.sampling.sampler import Job, Sampler
 
 
