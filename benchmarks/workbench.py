@@ -57,7 +57,7 @@ class Terminal:
         began, seen = time.perf_counter(), b""
         os.write(self.device, keys.encode())
         while words.encode() not in seen:
-            if not select.select([self.device], [], [], 10)[0] or time.perf_counter() - began > 120:
+            if not select.select([self.device], [], [], 60)[0] or time.perf_counter() - began > 120:
                 raise TimeoutError(f"{words!r} was not drawn after {keys!r}")
             seen += os.read(self.device, 1 << 16)
         return time.perf_counter() - began

@@ -47,6 +47,12 @@ def _history_screen() -> Screen[None]:
     return History()
 
 
+def _end_with_the_terminal() -> None:
+    """A terminal can go with no hang-up signal, as under `docker exec`, and Textual would spin on its input."""
+    if not os.isatty(0):
+        os._exit(1)
+
+
 class Workbench(TypeaheadApp, inherit_bindings=False):
     TITLE = "gnnbench"
     CSS_PATH = "app.tcss"
@@ -87,6 +93,8 @@ class Workbench(TypeaheadApp, inherit_bindings=False):
 
     def on_mount(self) -> None:
         self.call_after_refresh(self._load_the_rest)
+        if not self.is_headless:
+            self.set_interval(2, _end_with_the_terminal)
         self.set_keymap(self.preferences.keys)
         self.theme_changed_signal.subscribe(self, self._restyle)
 

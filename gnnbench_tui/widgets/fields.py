@@ -159,6 +159,8 @@ class Fields(RowList[Row]):
 def _shown(key: Key, value: Any) -> str:
     if key.type == "path":
         return str(value).rpartition("/")[2]
+    if value == {}:
+        return "–"
     if key.type == "table" and key.name.startswith("data."):
         return f"{len(value)} roles"
     return format_value(value).removesuffix(".0") if isinstance(value, float) else format_value(value)

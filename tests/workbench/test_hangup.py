@@ -14,6 +14,13 @@ ENDLESS = ["--tui", "--set", "train.epochs=100000000", "--set", "data.generator.
 AS_OVER_SSH = "import os; os.login_tty(0); from gnnbench_tui.cli import main; main()"
 
 
+def on_a_terminal(*arguments):
+    terminal, far_end = pty.openpty()
+    process = subprocess.Popen([sys.executable, *arguments], stdin=far_end, stdout=far_end, stderr=far_end)
+    os.close(far_end)
+    return terminal, process
+
+
 def wait_for(terminal, words):
     seen, deadline = b"", time.monotonic() + 300
     while words not in seen:
@@ -22,11 +29,18 @@ def wait_for(terminal, words):
             seen += os.read(terminal, 1 << 16)
 
 
+def test_the_workbench_ends_when_its_terminal_goes_without_a_signal():
+    terminal, process = on_a_terminal("-m", "gnnbench_tui")
+    try:
+        wait_for(terminal, b"Train")
+        os.close(terminal)
+        assert process.wait(60) == 1
+    finally:
+        process.kill()
+
+
 async def test_a_run_outlasts_a_terminal_that_hangs_up_and_is_found_again():
-    terminal, far_end = pty.openpty()
-    streams = dict.fromkeys(("stdin", "stdout", "stderr"), far_end)
-    first = subprocess.Popen([sys.executable, "-c", AS_OVER_SSH, *ENDLESS], **streams)
-    os.close(far_end)
+    terminal, first = on_a_terminal("-c", AS_OVER_SSH, *ENDLESS)
     try:
         wait_for(terminal, b"Train")
         os.write(terminal, b"t")

@@ -146,7 +146,7 @@ def test_the_first_screen_loads_no_heavy_library_and_no_screen_loads_torch():
     script = """
 import importlib, pkgutil, sys
 import gnnbench_tui.app, gnnbench_tui.screens as screens
-print(*{"numpy", "duckdb", "scipy", "psutil"} & set(sys.modules))
+print(*{"numpy", "duckdb", "scipy", "psutil", "tomlkit"} & set(sys.modules))
 for screen in pkgutil.iter_modules(screens.__path__, "gnnbench_tui.screens."):
     importlib.import_module(screen.name)
 print(*{"torch", "torch_geometric", "numba"} & set(sys.modules))
