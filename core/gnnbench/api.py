@@ -7,9 +7,9 @@ from typing import Any
 
 from gnnbench.config.presets import read_preset
 from gnnbench.config.schema import Config
-from gnnbench.config.settings import Settings, build_config, merge, nest, overlay, tidy
+from gnnbench.config.settings import Settings, build_config, flatten, merge, nest, overlay, tidy
 from gnnbench.data.objects import from_object
-from gnnbench.data.store import MANIFEST, save_dataset, with_fingerprint
+from gnnbench.data.store import MANIFEST, save_dataset
 from gnnbench.paths import home
 from gnnbench.prediction import predict as prediction
 from gnnbench.prediction.model import TrainedModel
@@ -40,8 +40,7 @@ def train(
         settings = config.as_dict() if isinstance(config, Config) else _nested(config or {})
     settings = merge(settings, _nested(overrides or {}))
     if data is not None:
-        directed = settings.get("data", {}).get("directed")
-        settings["data"] = {"path": _kept(data, directed)}
+        settings["data"] = {"path": _kept(data, settings)}
     return execute(create_run(build_config(settings), preset))
 
 
@@ -88,9 +87,11 @@ def _nested(settings: Mapping[str, Any]) -> Settings:
     return tidy(nested, Path.cwd())
 
 
-def _kept(data: object, directed: bool | None) -> Path:
+def _kept(data: object, settings: Settings) -> Path:
     """The object as a folder beside the runs, not in the cache: a run needs it to resume and to predict."""
-    dataset = with_fingerprint(from_object(data, directed))
+    given = flatten(settings)
+    label = given.get("task.label", ())
+    dataset = from_object(data, given.get("data.directed"), [label] if isinstance(label, str) else label)
     folder = home() / "datasets" / dataset.fingerprint
     if not (folder / MANIFEST).is_file():
         save_dataset(dataset, folder)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
@@ -59,6 +59,20 @@ class Table:
     """int32 [rows]: each row's position in the user's file, or -1, when the reader has put them in another order."""
     keys: Mapping[str, str] = field(default_factory=dict)
     """The role of each column of the file that became ids, ends, graphs or splits, and so is not in `columns`."""
+
+    def take(self, rows: np.ndarray) -> Table:
+        """The rows at these positions."""
+        return replace(
+            self,
+            rows=len(rows),
+            matrix=None if self.matrix is None else self.matrix[rows],
+            columns={
+                name: replace(column, values=column.values[rows]) for name, column in self.columns.items()
+            },
+            ids=None if self.ids is None else self.ids[rows],
+            splits=None if self.splits is None else self.splits[:, rows],
+            origin=None if self.origin is None else self.origin[rows],
+        )
 
     def with_role(self, *roles: Role) -> dict[str, Column]:
         return {name: column for name, column in self.columns.items() if column.role in roles}

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gnnbench.dataset import Dataset, Table
+from gnnbench.dataset import Dataset
 
 
 def orient(dataset: Dataset, directed: bool | None) -> Dataset:
@@ -28,7 +28,9 @@ def orient(dataset: Dataset, directed: bool | None) -> Dataset:
             return dataset
         keep[down] = _unmatched(downs, ups)
     edge_index = np.stack([source[keep], target[keep]])
-    return replace(dataset, edge_index=edge_index, directed=False, edges=_take(dataset.edges, keep))
+    return replace(
+        dataset, edge_index=edge_index, directed=False, edges=dataset.edges.take(np.flatnonzero(keep))
+    )
 
 
 def distinct_edges(source: np.ndarray, target: np.ndarray, *, both_ways: bool = False) -> np.ndarray:
@@ -84,15 +86,3 @@ def _unmatched(keys: np.ndarray, partners: np.ndarray) -> np.ndarray:
     left = np.empty(len(keys), bool)
     left[order] = earlier >= available
     return left
-
-
-def _take(table: Table, keep: np.ndarray) -> Table:
-    return replace(
-        table,
-        rows=int(np.count_nonzero(keep)),
-        matrix=None if table.matrix is None else table.matrix[keep],
-        columns={name: replace(column, values=column.values[keep]) for name, column in table.columns.items()},
-        ids=None if table.ids is None else table.ids[keep],
-        splits=None if table.splits is None else table.splits[:, keep],
-        origin=None if table.origin is None else table.origin[keep],
-    )

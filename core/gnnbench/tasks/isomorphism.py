@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from gnnbench.cache import digest
-from gnnbench.dataset import Dataset, Table
+from gnnbench.dataset import Dataset
 from gnnbench.errors import InputError
 from gnnbench.examples import Examples, random_stream
 from gnnbench.jit import kernel, random_below, random_bits
@@ -49,9 +49,9 @@ def make_pairs(dataset: Dataset, pairs: int) -> tuple[Dataset, Examples, np.ndar
     with_copies = replace(
         dataset,
         edge_index=np.concatenate(edge_lists, axis=1).astype(np.int32),
-        nodes=_take(dataset.nodes, np.concatenate(node_rows)),
-        edges=_take(dataset.edges, np.tile(edge_rows, copies)),
-        graphs=_take(dataset.table("graph"), sources),
+        nodes=dataset.nodes.take(np.concatenate(node_rows)),
+        edges=dataset.edges.take(np.tile(edge_rows, copies)),
+        graphs=dataset.table("graph").take(sources),
         graph_ptr=np.concatenate([[0], np.cumsum(np.tile(np.diff(ranges), copies))]),
         metric=None,
         fingerprint=digest(dataset.fingerprint, "isomorphism", pairs),
@@ -60,16 +60,6 @@ def make_pairs(dataset: Dataset, pairs: int) -> tuple[Dataset, Examples, np.ndar
     seeds = np.column_stack([owners, np.arange(graphs, graphs * copies)]).astype(np.int32)
     same = (seeds[:, 1:] // graphs % 2).astype(np.float64)
     return with_copies, Examples("graph", seeds, usable[owners], owners=owners), same
-
-
-def _take(table: Table, rows: np.ndarray) -> Table:
-    return Table(
-        len(rows),
-        None if table.matrix is None else table.matrix[rows],
-        {name: replace(column, values=column.values[rows]) for name, column in table.columns.items()},
-        None if table.ids is None else table.ids[rows],
-        None if table.splits is None else table.splits[:, rows],
-    )
 
 
 @kernel

@@ -56,6 +56,9 @@ class Checkpoint:
     notes: list[str] = field(default_factory=list)
 
 
+_JSON = TypeAdapter(Checkpoint)
+
+
 def save_tensors(file: Path, tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None) -> None:
     # The weights are views of the optimiser's one array, which safetensors takes for aliases unless copied.
     copies = {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
@@ -77,7 +80,7 @@ def save_checkpoint(file: Path, checkpoint: Checkpoint, groups: Mapping[str, Map
     flat = {
         f"{group}/{name}": tensor for group, tensors in groups.items() for name, tensor in tensors.items()
     }
-    save_tensors(file, flat, {"checkpoint": TypeAdapter(Checkpoint).dump_json(checkpoint).decode()})
+    save_tensors(file, flat, {"checkpoint": _JSON.dump_json(checkpoint).decode()})
 
 
 def load_checkpoint(file: Path) -> tuple[Checkpoint, dict[str, Tensors]]:
@@ -85,7 +88,7 @@ def load_checkpoint(file: Path) -> tuple[Checkpoint, dict[str, Tensors]]:
         return Checkpoint(), {}
     try:
         flat, metadata = load_tensors(file)
-        checkpoint = TypeAdapter(Checkpoint).validate_json(metadata.get("checkpoint", ""))
+        checkpoint = _JSON.validate_json(metadata.get("checkpoint", ""))
     except ValueError:
         raise InputError(f"{file} is damaged. Delete it and resume, and the run starts over.") from None
     groups: dict[str, Tensors] = {}

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -49,11 +50,15 @@ class Outline:
 
 
 def save_resolved(folder: RunFolder, config: Config, fingerprint: str) -> None:
-    versions = {name: version(name) for name in _LIBRARIES}
     write_json(
         folder.resolved,
-        {"config": config.as_dict(complete=True), "versions": versions, "fingerprint": fingerprint},
+        {"config": config.as_dict(complete=True), "versions": _versions(), "fingerprint": fingerprint},
     )
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {name: version(name) for name in _LIBRARIES}
 
 
 def load_resolved(folder: RunFolder) -> Resolved | None:
