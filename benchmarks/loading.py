@@ -6,7 +6,6 @@ Each case runs in a process of its own. PYTHON is an interpreter that has pandas
 """
 
 import argparse
-import json
 import os
 import resource
 import subprocess
@@ -48,9 +47,12 @@ def peer(file: Path) -> tuple[int, int]:
 def measure(case: str, file: Path) -> None:
     start = time.perf_counter()
     nodes, edges = {"ours": ours, "peer": peer}[case](file)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    seconds = round(time.perf_counter() - start, 2)
-    print(json.dumps({"seconds": seconds, "peak_gb": round(peak / 1e9, 2), "nodes": nodes, "edges": edges}))
+    seconds, usage = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF)
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    print(
+        f"{seconds:6.2f} s {time.process_time():6.2f} s of CPU {peak / 1e9:5.2f} GB"
+        f"  {nodes:,} nodes, {edges:,} edges"
+    )
 
 
 def main() -> None:

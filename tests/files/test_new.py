@@ -30,6 +30,15 @@ def test_the_preset_moves_with_its_files_and_reads_as_a_bare_one_does(read, writ
     assert meaning(load_dataset(config.data)) == meaning(read(["bad"], edges=PAYMENTS, nodes=ACCOUNTS))
 
 
+def test_a_column_of_the_nodes_is_the_label_though_an_end_has_its_name(write):
+    edges = write("a.csv", csv(("source", "target"), *((n, n * 3 % 7) for n in range(7))))
+    nodes = write("b.csv", csv(("id", "x", "y", "target"), *((n, n % 3, n % 4, n % 2) for n in range(7))))
+    proposal = propose([nodes, edges], ["target"])
+    assert proposal.parts == {"edges": edges, "nodes": nodes}
+    assert proposal.settings["data"]["edge_columns"] == {"source": "source", "target": "target"}
+    assert (proposal.settings["task"]["kind"], proposal.facts.features) == ("node", 2)
+
+
 def test_a_file_is_replaced_only_when_asked(write):
     edges, out = write("e.csv", PAYMENTS), write("my.toml", "mine")
     with pytest.raises(InputError, match="--force"):

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from gnnbench.analysis.reports import GradientQuality
+from gnnbench.config.samplers import ClusterSampler, NeighborSampler
 from gnnbench.config.schema import Config
 from gnnbench.config.settings import Settings, overlay
 from gnnbench.errors import InputError
@@ -30,26 +31,34 @@ _EXACT_STEPS = (8, 64)
 def compare_gradients(asked: Config, forecaster: Forecaster) -> list[GradientQuality]:
     """Each strategy that fits, with a fanout of 2 beside neighbor and one part a batch beside cluster."""
     base, qualities, exact = forecaster.base, [], {}
-    configs = []
-    for strategy in strategies(asked, facts_for(asked, base.experiment.source)):
-        config, kind = forecaster.resolved(strategy), strategy.sampler.kind
-        smaller = {"neighbor": {"fanout": [2] * config.model.layers}, "cluster": {"parts_per_batch": 1}}
-        configs.append(config)
-        if kind in smaller and (other := with_sampler(config, {"kind": kind} | smaller[kind])) != config:
-            configs.append(other)
-    for done, config in enumerate(configs):
+    configs = [
+        config
+        for strategy in strategies(asked, facts_for(asked, base.experiment.source))
+        for config in _with_noisier(forecaster.resolved(strategy))
+    ]
+    for position, config in enumerate(configs):
         if not _fits(forecaster, config):
             continue
         assembly, own_model = Variant(base, config), config.sampler.kind == "sgc"
         if own_model not in exact:
             base.progress("Computing the exact gradient")
             exact[own_model] = exact_gradient(assembly)
-
-        def progress(stage: str, batch: int = 0, total: int = 0, done: int = done) -> None:
-            base.progress(stage, done * total + batch, len(configs) * total)
-
+        progress = _share_of(base.progress, position, len(configs))
         qualities.append(_quality(assembly, exact[own_model], progress, _MOST_BATCHES))
     return qualities
+
+
+def _with_noisier(config: Config) -> list[Config]:
+    match config.sampler:
+        case NeighborSampler(fanout=fanout) if set(fanout) != {2}:
+            return [config, with_sampler(config, {"kind": "neighbor", "fanout": [2] * len(fanout)})]
+        case ClusterSampler(parts_per_batch=parts) if parts > 1:
+            return [config, with_sampler(config, {"kind": "cluster", "parts_per_batch": 1})]
+    return [config]
+
+
+def _share_of(whole: Progress, position: int, count: int) -> Progress:
+    return lambda stage, done=0, total=0: whole(stage, position * total + done, count * total)
 
 
 def gradient_quality(assembly: Assembly, progress: Progress = silent, batches: int = 64) -> GradientQuality:

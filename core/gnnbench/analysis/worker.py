@@ -27,7 +27,7 @@ from gnnbench.tasks.build import facts_for
 from gnnbench.training.assembly import Assembly
 from gnnbench.training.devices import cuda_problem
 from gnnbench.training.experiment import load_source, prepare
-from gnnbench.training.miniature import scene_settings
+from gnnbench.training.miniature import Variant, scene_settings
 from gnnbench.training.run import set_up_device
 
 _PROGRESS_SECONDS = 0.1
@@ -40,6 +40,7 @@ class Worker:
         os.dup2(2, 1)  # What a library prints must not come between the replies.
         self._number, self._said = 0, ("", 0.0)
         self._planner: Planner | None = None
+        self._subject: object = None
 
     def serve(self) -> None:
         threading.Thread(target=self._listen, daemon=True).start()
@@ -67,7 +68,7 @@ class Worker:
             case "inspect":
                 from gnnbench.analysis.inspection import inspect
 
-                return [inspect(planner.forecaster.base)]
+                return [inspect(Variant(planner.forecaster.base, planner.forecaster.resolved(asked)))]
             case "gradients":
                 return compare_gradients(asked, planner.forecaster)
             case "plan":

@@ -48,7 +48,7 @@ def run_ceiling(experiment: Experiment) -> float:
     features = dataset.nodes.width + 64 * (len(dataset.nodes.with_role("category")) + 2)
     features *= getattr(config.sampler, "hops", 0) + 1
     seeds = len(experiment.labels) * (1 + getattr(config.task, "negatives", 0))
-    step = step_ceiling(config, features, outputs, nodes, messages + 2 * nodes, seeds)
+    step: float = step_ceiling(config, features, outputs, nodes, messages + 2 * nodes, seeds)
     if experiment.examples.level == "graph" and (batch_size := getattr(config.sampler, "batch_size", 0)):
         sizes = np.sort(np.diff(dataset.node_ranges))
         step = step * min((int(sizes[-2 * batch_size :].sum()) + 2**14) / max(nodes, 1), 1)

@@ -24,14 +24,14 @@ from gnnbench.training.bounds import WEIGHT_COPIES, step_ceiling
 from gnnbench.training.diagnostics import diagnose
 from gnnbench.training.evaluation import Evaluator
 from gnnbench.training.feeder import Feeder, Ready
-from gnnbench.training.miniature import Miniature
+from gnnbench.training.miniature import Miniature, Variant
 from gnnbench.training.optimizer import Adam
 
 _ENOUGH_BATCHES, _MOST_BATCHES, _MOST_DRAWS, _MOST_MESSAGES = 4, 8, 64, 1_000_000
 _MOST_GRAPHS = 4096
 _PROBE_BYTES = 2**28
 _SMALLER = 16
-_STEP_SECONDS, _TIMING_SECONDS = 0.25, 0.15
+_STEP_SECONDS, _TIMING_SECONDS = 0.12, 0.1
 # A checkpoint copies the weights, the best weights and two moments, and then serialises them twice over.
 _CHECKPOINT_COPIES = 12
 
@@ -75,8 +75,10 @@ class Rehearsal:
     def working_bytes(self, scoring: Scoring) -> int:
         """The most that the run holds at once, beside its scenes."""
         assembly, (staging, step) = self.assembly, self._step_usage
+        again = Variant(assembly, assembly.config)
+        again.job = assembly.job
         with counting(assembly.device) as building:
-            sampler = Assembly.sampler.func(assembly)
+            sampler = again.sampler
         with counting(assembly.device) as drawing:
             drawn = sampler.sample(1, 0)
         del drawn
@@ -120,7 +122,10 @@ class Rehearsal:
 
     @cached_property
     def _optimizer(self) -> Adam:
-        train = self.assembly.config.train
+        train, encoder = self.assembly.config.train, self.assembly.network.encoder
+        if self.assembly.config.model.freeze:
+            for name, parameter in encoder.named_parameters():
+                parameter.requires_grad_(name in encoder.output_keys)
         return Adam(self.assembly.network.parameters(), train.weight_decay, train.clip)
 
     @cached_property
@@ -146,17 +151,20 @@ class Rehearsal:
         return _full_usage(self._probe_factor, measure)
 
     def _time(self, by: int) -> np.ndarray:
-        """Seconds to stage a batch and to step on it: the mean over the batches of each one's median."""
-        feeder, began = Feeder(Miniature(self.assembly, by, self.batches), 1), perf_counter()
-        seconds: list[tuple[float, float]] = []
+        """Seconds to stage the mean batch and to step on it. Of large batches, one stands for all."""
+        batches = self.batches if self._probe_factor == 1 else [self._largest]
+        feeder, began = Feeder(Miniature(self.assembly, by, batches), 1), perf_counter()
         budget = _TIMING_SECONDS if by < _SMALLER * self._probe_factor else 0
-        while len(seconds) < 2 or perf_counter() - began < budget:
-            mark = perf_counter()
-            ready = feeder.ready(1, len(seconds))
-            seconds.append((perf_counter() - mark, self._step(ready)))
-            del ready
-        count, warm = len(self.batches), np.array(seconds[1:])
-        return np.mean([np.median(warm[i::count], 0) for i in range(min(count, len(warm)))], 0)
+        rounds: list[list[tuple[float, float]]] = []
+        while len(rounds) < 3 or perf_counter() - began < budget:
+            rounds.append([self._stage_and_step(feeder, step) for step in range(len(batches))])
+        share = statistics.fmean(map(_size, self.batches)) / statistics.fmean(map(_size, batches))
+        return share * np.quantile(rounds[1:], 0.5, axis=0, method="lower").mean(0)
+
+    def _stage_and_step(self, feeder: Feeder, step: int) -> tuple[float, float]:
+        began = perf_counter()
+        ready = feeder.ready(1, step)
+        return perf_counter() - began, self._step(ready)
 
     def _step(self, ready: Ready | None) -> float:
         """Its seconds. With no learning rate the weights stay finite, whatever the shrunken batch holds."""
@@ -186,6 +194,7 @@ def rehearse_scoring(assembly: Assembly, free: int) -> Scoring:
     def score_test(miniature: Miniature) -> None:
         evaluator = Evaluator(miniature, shrunken(miniature, test))
         predictions = evaluator.predict()
+        evaluator.all_scores(predictions, 0.5)
         diagnose(assembly.experiment.target, evaluator, predictions, 0.5)
 
     def measure(by: int) -> list[Usage]:

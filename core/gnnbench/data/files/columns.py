@@ -19,8 +19,13 @@ _BOOLEANS = ({"true", "false"}, {"yes", "no"}, {"y", "n"}, {"t", "f"}, {"true"},
 
 
 def look_up(sheet: Sheet, key: str, dictionary: str) -> np.ndarray:
-    """int32 [rows]: the `position` of each row's `key` in the table `dictionary`, or -1."""
-    query = f"SELECT row::INTEGER AS row, position FROM {sheet.table} JOIN {dictionary} ON {key} = key"
+    """int32 [rows]: the `position` of each row's `key` in the table `dictionary`, or -1 for a blank."""
+    # Hashes join faster than texts, and exactly, when no two keys of the dictionary collide.
+    exact = sheet.db.execute(f"SELECT count(DISTINCT hash(key)) = count(*) FROM {dictionary}").fetchall()[0][
+        0
+    ]
+    match = f"hash({key}) = hash(key)" if exact else f"{key} = key"
+    query = f"SELECT row::INTEGER AS row, position FROM {sheet.table} JOIN {dictionary} ON {match}"
     found = sheet.db.execute(query).fetchnumpy()
     positions = np.full(sheet.rows, -1, np.int32)
     positions[found["row"]] = found["position"]

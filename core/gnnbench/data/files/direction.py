@@ -52,7 +52,7 @@ def _likely(frame: Frame, edge_index: np.ndarray) -> tuple[bool, str]:
     source, target = keyed.column("source") or "", keyed.column("target") or ""
     if keyed.sheet.named and names.are_twins(source, target):
         return False, f'"{source}" and "{target}" name no direction'
-    if names.is_kind(source, "source") and names.is_kind(target, "target"):
+    if names.are_kinds(source, target):
         return False, "edges join two kinds of node"
     if keyed.sheet.named and (names.end_score(source, "source") or names.end_score(target, "target")):
         return True, f'edges run from "{source}" to "{target}"'

@@ -39,9 +39,9 @@ def two_kinds(tables: Mapping[Level, Keyed]) -> bool:
         return False
     source, target = edges.column("source") or "", edges.column("target") or ""
     spaces = names.id_space(source) != names.id_space(target)
-    if not (spaces or (names.is_kind(source, "source") and names.is_kind(target, "target"))):
+    if not (spaces or names.are_kinds(source, target)):
         return False
-    if (nodes := tables.get("node")) and _kind(nodes.column("id")) not in (_kind(source), _kind(target)):
+    if not _names_one_kind(tables.get("node"), edges):
         return False
     both = f"WHERE {edges.sql('source')} IN (SELECT {edges.sql('target')} FROM {edges.sheet.table}) LIMIT 1"
     return bool(edges.sheet.select("1", both))
@@ -51,14 +51,9 @@ def join(tables: Mapping[Level, Keyed], features: Entries | Path | None, biparti
     edges, nodes = tables.get("edge"), tables.get("node")
     linked = [keyed for keyed in (edges, nodes) if keyed]
     scoped = all(keyed.column("graph") for keyed in linked)
-    if (
-        bipartite
-        and edges
-        and nodes
-        and _kind(nodes.column("id")) not in (_kind(edges.column("source")), _kind(edges.column("target")))
-    ):
+    if bipartite and edges and nodes and not _names_one_kind(nodes, edges):
         raise InputError(
-            f"With data.bipartite, the ids of {nodes.sheet.file} must be named like the end that they describe: "
+            f"With data.bipartite, the ids of {nodes.sheet.file} must be named like one end: "
             f'"{edges.column("source")}" or "{edges.column("target")}".'
         )
 
@@ -83,7 +78,7 @@ def join(tables: Mapping[Level, Keyed], features: Entries | Path | None, biparti
     ids = texts(sheet, dictionary, _shown_id(sheet, dictionary) if scoped else "key")
     require_size(len(ids), sheet.rows)
     ends = np.stack([found.pop("source"), found.pop("target")]) if edges else np.empty((2, 0), np.int32)
-    if not len(ids):
+    if not len(ids) or (edges and not (ends >= 0).all(0).any()):
         raise InputError(
             f"No row of {sheet.file} has both a source and a target. Are these the right columns?"
         )
@@ -96,6 +91,13 @@ def join(tables: Mapping[Level, Keyed], features: Entries | Path | None, biparti
             f"{linked[0].how_to_set('graph')}"
         )
     return joined
+
+
+def _names_one_kind(nodes: Keyed | None, edges: Keyed) -> bool:
+    """Whether the table of nodes, if there is one, says which end it describes."""
+    return not nodes or _kind(nodes.column("id")) in map(
+        _kind, (edges.column("source"), edges.column("target"))
+    )
 
 
 def _kind(name: str | None) -> str:

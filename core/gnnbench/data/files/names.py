@@ -30,7 +30,7 @@ _KINDS: dict[End, frozenset[str]] = {
 _NODE = vocabulary("id node vertex name account key idx index")
 _ID = vocabulary("id ids uid uuid guid key idx index unnamed num")
 _FREE_TEXT = vocabulary("name title desc description url email comment memo note notes")
-_LABEL = vocabulary("label labels class target y outcome")
+_LABEL = vocabulary("label labels class target outcome")
 _LIKELY_LABEL = vocabulary("fraud fraudulent laundering illicit spam churn bot sar measured exp expt active")
 _TIME = vocabulary("time timestamp ts t date datetime day year step epoch when")
 _TIME_QUALIFIERS = vocabulary(
@@ -72,10 +72,10 @@ def are_twins(first: str, second: str) -> bool:
     )
 
 
-def is_kind(name: str, end: End) -> bool:
-    """Whether it names a kind of node that stands at this end in a graph of two kinds, like `user_id`."""
-    own = set(words(name))
-    return bool(own & _KINDS[end]) and own <= _KINDS[end] | _NODE
+def are_kinds(source: str, target: str) -> bool:
+    """Whether they name two kinds of node, like `user_id` and `item_id`."""
+    ends = ((set(words(source)), _KINDS["source"]), (set(words(target)), _KINDS["target"]))
+    return all(own & kinds and own <= kinds | _NODE for own, kinds in ends)
 
 
 def id_space(name: str) -> str | None:
@@ -125,9 +125,14 @@ def label_score(name: str) -> int:
     own = set(words(name))
     if name.startswith(("~", ":")) or name in ("labelV", "labelE") or is_id(name):
         return 0
-    if own & _LABEL - {"y"} or own == {"y"}:
+    if own & _LABEL:
         return 3 if len(own) == 1 else 2
-    return int(bool(own & _LIKELY_LABEL))
+    return int(bool(own & _LIKELY_LABEL) or own == {"y"})
+
+
+def is_other_label(name: str, label: str) -> bool:
+    """Whether it is plainly a label too, or is about the same thing as `label`, like `fraud_score`."""
+    return label_score(name) > 1 or bool(_LIKELY_LABEL & set(words(name)) & set(words(label)))
 
 
 def time_score(name: str) -> int:

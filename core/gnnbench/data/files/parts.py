@@ -5,9 +5,10 @@ from pathlib import Path
 
 from gnnbench.config.data import Data
 from gnnbench.data.files import names
+from gnnbench.data.files.ends import named_ends
 from gnnbench.data.files.features import is_long
 from gnnbench.data.files.formats import FORMATS, suffix_of
-from gnnbench.data.files.keys import is_unique, named_ends, smiles_like, with_given
+from gnnbench.data.files.keys import is_unique, smiles_like, with_given
 from gnnbench.data.files.sheets import Database, database, open_sheet
 from gnnbench.errors import InputError
 
@@ -95,12 +96,15 @@ def _part_of(db: Database, file: Path, data: Data) -> str:
         raise InputError(
             f"{file.name} is a {suffix} file, which is not read. Save its tables as CSV or Parquet."
         )
-    keyed = with_given(open_sheet(db, file, data, _FIRST_ROWS), "node", {}, ())
+    keyed = with_given(open_sheet(db, file, data, _FIRST_ROWS), "node", {})
     sheet, columns = keyed.sheet, list(keyed.sheet.columns)
+    key = max(columns, key=names.id_score)
     try:
-        has_ends = named_ends(keyed) is not None
+        ends: Sequence[str] = named_ends(keyed) or ()
     except InputError:
-        has_ends = True
+        ends = columns
+    # Beside a column of ids, a pair such as x and y is two features.
+    has_ends = ends and (names.id_score(key) < 3 or key in ends or sum(map(names.is_key, ends)) > 1)
     named_by_user = {
         names.fold(name) for name, role in data.edge_columns.items() if role in ("source", "target")
     }
@@ -113,5 +117,4 @@ def _part_of(db: Database, file: Path, data: Data) -> str:
         return "features"
     if (graph := keyed.column("graph")) and is_unique(sheet, graph):
         return "graphs"
-    key = max(columns, key=names.id_score)
     return _by_name(file) or ("nodes" if names.id_score(key) == 3 or is_unique(sheet, key) else "edges")

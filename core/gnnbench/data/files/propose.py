@@ -88,6 +88,8 @@ def propose(
     for key, (value, _) in chosen.items():
         proposed = overlay(proposed, nest(key, value))
     whole = merge(proposed, {section: keys for section, keys in given.items() if section != "data"})
+    if "task.label" in chosen:
+        whole["task"]["label"] = chosen["task.label"][0]  # As the file spells it.
     whole["data"] = given["data"] | proposed.get("data", {})
     whole["data"] |= {table.key: {column.name: column.role for column in table.columns} for table in tables}
     reasons = {key: reason for key, (_, reason) in chosen.items()}

@@ -23,15 +23,22 @@ _FEW_EXAMPLES = 300
 def recipe(reading: Reading, config: Config) -> Recipe:
     """`config` holds what the user has already chosen."""
     dataset, wanted = reading.dataset, config.task.kind
-    labelled = [
-        level for level in _LEVELS if dataset.table(level).with_role("label") and wanted in ("auto", level)
-    ]
+    asked = set(map(names.fold, getattr(config.task, "labels", ())))
+    labels = {
+        level: {
+            name: column
+            for name, column in dataset.table(level).with_role("label").items()
+            if not asked or names.fold(name) in asked
+        }
+        for level in _LEVELS
+    }
+    labelled = [level for level in _LEVELS if labels[level] and wanted in ("auto", level)]
     kind: str
     if is_structural(config):
         kind, chosen = "node", {"task.kind": ("node", "the label is computed for each node")}
     elif labelled:
         kind = labelled[0]
-        chosen = _supervised(kind, dataset.table(labelled[0]).with_role("label"), config)
+        chosen = _supervised(kind, labels[labelled[0]], config)
     else:
         kind = wanted if wanted != "auto" else "isomorphism" if dataset.graphs else "link"
         candidates = list(
@@ -107,6 +114,6 @@ def _model(dataset: Dataset, kind: str, config: Config) -> Recipe:
         chosen["features.degree"] = True, "a few columns say little of a node's place in the graph"
     if config.sampler.kind == "sgc":
         return chosen
-    if kind == "link":
+    if kind == "link" or (kind == "node" and not dataset.nodes.width):
         return chosen | {"model.layer": ("gcn", "linked nodes get similar embeddings")}
     return chosen | {"model.layer": ("sage", "it keeps a node's own features apart from its neighbors'")}

@@ -278,12 +278,8 @@ def _check_feature(frames: Mapping[Level, Frame], frame: Frame, name: str, ties:
             found = (gives_away(*pair, strict=choice.reason == FLAG) for pair in pairs)
             if why := next(filter(None, found), None):
                 reason = f'it gives "{label}" away, as {why}'
-            elif (
-                not reason
-                and names.label_score(name)
-                and (names.label_score(name) > 1 or names.label_score(label) == 1)
-            ):
-                reason = "it is named like a label" if choice.reason != GIVEN else None
+            elif not reason and choice.reason != GIVEN and names.is_other_label(name, label):
+                reason = "it is named like a label"
     if choice.reason == GIVEN:
         if reason:
             frame.notes.append(f'"{name}" is a feature, as you set it, although {reason}.')

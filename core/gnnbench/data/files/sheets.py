@@ -32,7 +32,8 @@ _SEPARATORS = ("\t", ";", ",", "|", " ")
 _NO_SEPARATOR = "\x1e"
 _SETTINGS: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 _SPACE = r"\x00\s\p{Zs}"
-_UNTIDY = r"^ | $|[^ -~]|^$|^\\N$"
+_UNTIDY = r"(strlen({0}) <> length({0}) OR {0} < '!' OR {0} = '\N' OR ascii(right({0}, 1)) < 33)"
+"""Whether a cell is not ASCII, is a blank, or has a space at an end. A regular expression is far slower."""
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,7 @@ def view_sheet(db: Database, table: str, file: str, header: Row, rows: range | N
 
 def _tidy(db: Database, table: str) -> None:
     """Trim cells, give spaces and accents one spelling, and make blanks NULL. Few cells need any of it."""
-    untidy = db.execute(f"SELECT bool_or(regexp_matches(COLUMNS(*), '{_UNTIDY}')) FROM {table}").fetchall()[0]
+    untidy = db.execute(f"SELECT bool_or({_UNTIDY.format('COLUMNS(*)')}) FROM {table}").fetchall()[0]
     for column in (f"c{at}" for at, found in enumerate(untidy) if found):
         spaced = (
             f"trim(regexp_replace(nfc_normalize(replace({column}, chr(0), ' ')), '[{_SPACE}]', ' ', 'g'))"
@@ -132,7 +133,7 @@ def _tidy(db: Database, table: str) -> None:
         tidy = f"nullif(nullif({spaced}, ''), '\\N')"
         db.execute(
             f"UPDATE {table} SET {column} = {tidy} "
-            f"WHERE regexp_matches({column}, '{_UNTIDY}') AND {column} IS DISTINCT FROM {tidy}"
+            f"WHERE {_UNTIDY.format(column)} AND {column} IS DISTINCT FROM {tidy}"
         )
 
 
@@ -181,7 +182,7 @@ def _open_text(db: Database, file: Path, data: Data, tail: str) -> Sheet:
     listed = ", ".join(columns)
     load = (
         f"CREATE TABLE {table} AS FROM (SELECT {', '.join(cells)} FROM {scan} {tail}) AS cells({listed}) "
-        f"WHERE regexp_matches(concat({listed}), '[^{_SPACE}]')"
+        f"WHERE ascii(c0) BETWEEN 33 AND 126 OR regexp_matches(concat({listed}), '[^{_SPACE}]')"
     )
     notes = _load(db, load, options, table, file.name)
     _tidy(db, table)

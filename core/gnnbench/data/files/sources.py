@@ -7,6 +7,7 @@ from pathlib import Path
 from gnnbench.config.data import Data
 from gnnbench.config.facts import Level
 from gnnbench.data.files import keys
+from gnnbench.data.files.ends import find_ends
 from gnnbench.data.files.features import Entries, is_long, json_entries, long_entries
 from gnnbench.data.files.formats import FORMATS, Described, read_format, suffix_of
 from gnnbench.data.files.keys import Keyed
@@ -61,7 +62,9 @@ def described(name: str, graph: Described) -> Sources:
 
 def find_keys(sources: Sources, data: Data, labels: Sequence[str]) -> dict[Level, Keyed]:
     tables = {
-        level: keys.with_given(sheet, level, getattr(data, f"{level}_columns"), labels)
+        level: keys.with_given(
+            sheet, level, getattr(data, f"{level}_columns"), () if level == "edge" else labels
+        )
         for level, sheet in sources.sheets.items()
     }
     edges, nodes, graphs = tables.get("edge"), tables.get("node"), tables.get("graph")
@@ -72,7 +75,9 @@ def find_keys(sources: Sources, data: Data, labels: Sequence[str]) -> dict[Level
     if nodes:
         keys.find_id(nodes, required=True)
     if edges:
-        keys.find_ends(edges, nodes)
+        # The ends come first, as `target` is one even when the nodes have a label of that name.
+        find_ends(edges, nodes)
+        keys.mark_labels(edges, labels)
         keys.find_id(edges, required=False)
     if nodes and edges:
         keys.match_id(nodes, edges)
@@ -82,7 +87,7 @@ def find_keys(sources: Sources, data: Data, labels: Sequence[str]) -> dict[Level
 def _side_by_side(nodes: Sheet, more: Sheet, data: Data) -> Sheet:
     """Two tables of nodes, such as labels and features, joined on their ids."""
     given = {name: role for name, role in data.node_columns.items() if role == "id"}
-    left, right = keys.with_given(nodes, "node", given, ()), keys.with_given(more, "node", {}, ())
+    left, right = keys.with_given(nodes, "node", given), keys.with_given(more, "node", {})
     keys.find_id(left, required=True)
     keys.find_id(right, required=True)
     a, b = f"a.{left.sql('id')}", f"b.{right.sql('id')}"
