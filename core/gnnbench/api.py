@@ -10,6 +10,7 @@ from gnnbench.config.schema import Config
 from gnnbench.config.settings import Settings, build_config, flatten, merge, nest, overlay, tidy
 from gnnbench.data.objects import from_object
 from gnnbench.data.store import MANIFEST, save_dataset
+from gnnbench.errors import InputError
 from gnnbench.paths import home
 from gnnbench.prediction import predict as prediction
 from gnnbench.prediction.model import TrainedModel
@@ -17,7 +18,8 @@ from gnnbench.prediction.table import Predictions
 from gnnbench.prediction.trained import open_trained
 from gnnbench.runs.events import Result
 from gnnbench.runs.folder import RunFolder, create_run, find_run
-from gnnbench.training.execute import execute
+from gnnbench.runs.torchrun import world_size
+from gnnbench.training.execute import execute, see_through
 
 
 def train(
@@ -41,7 +43,11 @@ def train(
     settings = merge(settings, _nested(overrides or {}))
     if data is not None:
         settings["data"] = {"path": _kept(data, settings)}
-    return execute(create_run(build_config(settings), preset))
+    if world_size() > 1:
+        raise InputError("Under torchrun, start the command: torchrun … -m gnnbench_tui --preset FILE")
+    built = build_config(settings)
+    folder = create_run(built, preset)
+    return execute(folder) if built.train.devices == 1 else see_through(folder)
 
 
 def load(run: Result | str | PathLike[str], repeat: int | None = None) -> TrainedModel:

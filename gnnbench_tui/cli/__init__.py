@@ -1,11 +1,17 @@
 """The `gnnbench` command. Each start loads every command's file, so those import what is heavy late."""
 
+import os
 import sys
 
-from gnnbench.runs.processes import start_owner
+from gnnbench.runs.processes import TRAINER, start_owner
+from gnnbench.runs.torchrun import is_follower, world_size
 
 
 def main() -> None:
+    if is_follower():  # Rank 0 reads the arguments, and tells the others what to do.
+        os.execv(sys.executable, [sys.executable, "-P", "-m", TRAINER])
+    if world_size() > 1 and "--foreground" not in sys.argv:
+        sys.argv.append("--foreground")
     # A trainer loads torch while the arguments are parsed and checked. If they are wrong, it just ends.
     early = start_owner(foreground="--foreground" in sys.argv) if _will_train(sys.argv[1:]) else None
 

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from gnnbench.errors import InputError
+from gnnbench.runs.torchrun import world_size
 from gnnbench_tui.cli.options import Detach, Foreground, Json, Overrides, Preset, chosen_config
 
 
@@ -43,6 +44,8 @@ def train(
         from gnnbench_tui.cli.follow import Mode, start
 
         mode = Mode(as_json, detach, foreground)
+        if world_size() > 1:
+            overrides = [*(overrides or ()), f"train.devices={world_size()}"]
         start(create_run(chosen_config(preset, overrides), preset), mode, context.obj)
 
 

@@ -92,7 +92,7 @@ def test_without_nvml_a_gpu_is_still_listed_and_used(server, monkeypatch):
     server(A)
     assert gpus.read_gpus() == [gpus.Gpu(0, A)]
     place = Place("run", candidates("auto"))
-    assert place.advance().name == "cuda:0"
+    assert place.advance()[0].name == "cuda:0"
     place.leave()
 
 
@@ -106,24 +106,40 @@ def test_a_gpu_that_is_not_there_is_refused_and_not_swapped_for_the_cpu(server):
         candidates("cuda")
 
 
+def test_a_run_on_two_gpus_takes_both_or_neither_and_is_not_overtaken(server):
+    server(A, B)
+    one = Place("one", candidates("auto"))
+    one.advance()
+    both, late = Place("both", candidates("auto", 2), 2), Place("late", candidates("auto"))
+    assert (both.advance(), both.waiting_for) == ([], "Waiting for 2 GPUs, in use by one.")
+    assert late.advance() == []
+    one.leave()
+    assert {device.name for device in both.advance()} == {"cuda:0", "cuda:1"}
+    both.leave()
+    assert late.advance()
+    late.leave()
+    with pytest.raises(InputError, match="shows 2"):
+        candidates("auto", 3)
+
+
 def test_runs_take_the_freest_gpu_one_each_and_wait_only_for_those_they_want(server):
     server(A, B)
     one, pinned, two, three = (
         Place(name, candidates(device))
         for name, device in (("one", "auto"), ("pinned", "cuda:1"), ("two", "auto"), ("three", "cuda"))
     )
-    assert two.advance() is None
-    assert one.advance().name == "cuda:1"
-    assert (pinned.advance(), pinned.waiting_for) == (None, "Waiting for cuda:1, in use by one.")
-    assert two.advance().name == "cuda:0"
+    assert two.advance() == []
+    assert one.advance()[0].name == "cuda:1"
+    assert (pinned.advance(), pinned.waiting_for) == ([], "Waiting for cuda:1, in use by one.")
+    assert two.advance()[0].name == "cuda:0"
     one.leave()
-    assert three.advance() is None
-    assert pinned.advance().name == "cuda:1"
+    assert three.advance() == []
+    assert pinned.advance()[0].name == "cuda:1"
 
     server(B)  # Another shell, whose CUDA_VISIBLE_DEVICES makes the same card cuda:0.
     three.leave()
     other = Place("other", candidates("cuda:0"))
-    assert (other.advance(), other.waiting_for) == (None, "Waiting for cuda:0, in use by pinned.")
+    assert (other.advance(), other.waiting_for) == ([], "Waiting for cuda:0, in use by pinned.")
     for place in (pinned, two, other):
         place.leave()
 

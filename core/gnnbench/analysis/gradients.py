@@ -19,7 +19,7 @@ from gnnbench.training.bounds import run_ceiling, step_ceiling
 from gnnbench.training.feeder import Feeder, Ready
 from gnnbench.training.forecast import Forecaster
 from gnnbench.training.miniature import Variant
-from gnnbench.training.rehearsal import batch_loss
+from gnnbench.training.step import batch_loss
 from gnnbench.training.strategies import strategies, with_sampler
 
 _FEWEST_BATCHES, _MOST_BATCHES = 8, 256
@@ -164,7 +164,7 @@ def _gradients(assembly: Assembly, draws: Iterable[tuple[int, int]]) -> Iterator
     for epoch, step in draws:
         if ready := feeder.ready(epoch, step):
             network.eval()
-            parts = torch.autograd.grad(batch_loss(assembly, ready), weights, materialize_grads=True)
+            parts = torch.autograd.grad(batch_loss(assembly, ready)[0], weights, materialize_grads=True)
             network.train(was_training)
             yield torch.cat([part.reshape(-1) for part in parts]).double(), ready
 

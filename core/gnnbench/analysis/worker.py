@@ -25,10 +25,9 @@ from gnnbench.runs.events import Record
 from gnnbench.runs.gpus import read_gpus
 from gnnbench.tasks.build import facts_for
 from gnnbench.training.assembly import Assembly
-from gnnbench.training.devices import cuda_problem
+from gnnbench.training.devices import cuda_problem, set_up_device
 from gnnbench.training.experiment import load_source, prepare
 from gnnbench.training.miniature import Variant, scene_settings
-from gnnbench.training.run import set_up_device
 
 _PROGRESS_SECONDS = 0.1
 

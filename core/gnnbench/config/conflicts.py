@@ -41,6 +41,7 @@ def conflicts(config: Config, facts: Facts | None) -> list[Problem]:
     if facts:
         config = resolve(config, facts)
     found = [*_task(config, kind), *_sampler(config, kind), *_features(config, kind), *_model(config)]
+    found += _devices(config)
     return [*_data(config, facts), *found] if facts else found
 
 
@@ -178,6 +179,16 @@ def _features(config: Config, kind: TaskKind | None) -> Iterator[Problem]:
             )
     if features.edge_dropout and config.sampler.kind == "sgc":
         yield Problem("features.edge_dropout", "needs messages in training, and sgc has none.")
+
+
+def _devices(config: Config) -> Iterator[Problem]:
+    train = config.train
+    if train.devices > 1 and config.sampler.kind == "full":
+        yield Problem("train.devices", 'share the batches, and "full" has one. Choose neighbor or cluster.')
+    if train.devices > 1 and ":" in train.device:
+        yield Problem(
+            "train.device", 'names one GPU. For several, choose "cuda", and CUDA_VISIBLE_DEVICES says which.'
+        )
 
 
 def _model(config: Config) -> Iterator[Problem]:

@@ -116,6 +116,8 @@ class Train(Section):
     """Epochs between validations."""
     device: str = "auto"
     """auto (a GPU when there is one), cpu, cuda, or cuda:N."""
+    devices: int = Field(1, ge=1, le=1024)
+    """GPUs (or CPU processes) that train one model together, each on a batch of its own in every step."""
     precision: Literal["fp32", "bf16"] = "fp32"
     """bf16 makes the dense products faster where the hardware has it."""
     threads: int = Field(0, ge=0, le=1024)

@@ -54,6 +54,8 @@ def tiling(block: Block, graph_ptr: np.ndarray, device: torch.device, *, backwar
 class DiffPool(nn.Module):
     """A graph's embedding is the channel-wise maximum of every level's Z, side by side."""
 
+    SHOWN = ("link_loss", "entropy_loss", "occupancy")
+
     def __init__(
         self, model: Model, task: GraphTask | IsomorphismTask, features: int, width: int, edge_features: int,
         embedding: tuple[int, int],
@@ -81,9 +83,9 @@ class DiffPool(nn.Module):
                 measures = measures + more
         present = (tiles.sizes > 0).float()
         link, entropy, occupancy = measures @ present / present.sum().clamp(min=1)
-        shown = {"link_loss": link, "entropy_loss": entropy, "occupancy": occupancy / len(self.embeds)}
+        shown = zip(self.SHOWN, (link, entropy, occupancy / len(self.embeds)), strict=True)
         penalty = self.link_weight * link + self.entropy_weight * entropy
-        return torch.cat(readouts, 1), penalty, {name: value.detach() for name, value in shown.items()}
+        return torch.cat(readouts, 1), penalty, {name: value.detach() for name, value in shown}
 
 
 def pool_sparse(z: Tensor, logits: Tensor, tiles: Tiling) -> tuple[Tensor, Tensor, Tensor]:

@@ -103,6 +103,11 @@ class Network(nn.Module):
             if hasattr(module, "bf16"):
                 module.bf16 = config.train.precision == "bf16"  # type: ignore[assignment]
 
+    @property
+    def extras(self) -> tuple[str, ...]:
+        """The names in each output's `extras`."""
+        return () if self.diffpool is None else DiffPool.SHOWN
+
     def stage(self, batch: Batch, inputs: Inputs, *, reuse: bool = False, training: bool = True) -> Staged:
         """Safe on any thread. With `training` off it is cheaper, and serves evaluation alone."""
         device, seeds = inputs.device, batch.seeds

@@ -19,8 +19,7 @@ from gnnbench.prediction.writing import check_destination, write
 from gnnbench.progress import Progress, silent
 from gnnbench.runs.folder import RunFolder
 from gnnbench.runs.view import read_result
-from gnnbench.training.devices import cuda_problem
-from gnnbench.training.run import set_up_device
+from gnnbench.training.devices import cuda_problem, set_up_device
 
 DEFAULT_TOP = 10
 

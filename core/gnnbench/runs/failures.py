@@ -66,7 +66,9 @@ def exit_status(work: Callable[[], object], folder: RunFolder) -> int:
     except Exception as error:
         with suppress(OSError):
             folder.spare.unlink(missing_ok=True)
-            write_json(folder.failure, asdict(explain_and_log(error, folder)))
+            failure = explain_and_log(error, folder)
+            if not folder.failure.exists():  # Of several ranks, the first to fail knows the cause.
+                write_json(folder.failure, asdict(failure))
         return 1
     return 0
 

@@ -70,7 +70,7 @@ class Owner:
         os.close(self.lock)
 
     def _record(self) -> None:
-        trainer = None
+        trainer: Any = None
         while not self._ended.wait(1):
             # Imported late: a second in, it no longer delays the trainer's start.
             import psutil
@@ -80,7 +80,8 @@ class Owner:
             with suppress(OSError, psutil.Error):
                 os.utime(self.lock)
                 if self.state.pid:
-                    trainer = trainer or psutil.Process(self.state.pid)
+                    if not trainer or trainer.pid != self.state.pid:
+                        trainer = psutil.Process(self.state.pid)
                     sample = take_sample(trainer, self.state.device or "cpu")
                     with closing(Appender(self.folder.telemetry)) as file:
                         file.write(json.dumps(asdict(sample)).encode() + b"\n")

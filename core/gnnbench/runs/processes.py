@@ -25,6 +25,7 @@ Order = dict[str, Any]
 """The folder's `path`, the descriptor that holds its `lock`, and whatever else the sender gave."""
 
 SUPERVISOR = "gnnbench.runs"
+TRAINER = "gnnbench.training"
 MESSAGE_BYTES = 1 << 16
 EXIT_STOPPED = 130
 GRACE_SECONDS = 60
@@ -43,17 +44,23 @@ TRAINER_ENVIRONMENT = {
 class Child:
     """A Python module run as a process, with signals held back until it calls `on_stop_signal`."""
 
-    def __init__(self, module: str, **options: Any) -> None:
+    def __init__(
+        self,
+        *command: str,
+        environment: dict[str, str] | None = None,
+        output: int = subprocess.DEVNULL,
+        **options: Any,
+    ) -> None:
         self._line, theirs = socket.socketpair()
         before = signal.pthread_sigmask(signal.SIG_BLOCK, stop_signals())
         try:
             # -P keeps a user's own random.py or core/ in the working directory from being imported.
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", module],
+                [sys.executable, "-P", "-m", *command],
                 stdin=theirs.fileno(),
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                env=TRAINER_ENVIRONMENT | dict(os.environ),
+                stdout=output,
+                stderr=output,
+                env=TRAINER_ENVIRONMENT | dict(os.environ) | (environment or {}),
                 **options,
             )
         finally:
@@ -81,8 +88,10 @@ def start_owner(*, foreground: bool, module: str = SUPERVISOR) -> Child:
 class Trainer(Child):
     """A training process, as its supervisor sees it."""
 
-    def __init__(self, module: str = "gnnbench.training", **options: Any) -> None:
-        super().__init__(module, process_group=0, **options)
+    def __init__(self, module: str = TRAINER, *arguments: str, **options: Any) -> None:
+        super().__init__(module, *arguments, process_group=0, **options)
+        self.leader = self.pid
+        """The process that writes the run folder."""
 
     def is_training(self, patience: float) -> bool:
         if select.select([self._line], [], [], patience)[0]:

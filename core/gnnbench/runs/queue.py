@@ -28,8 +28,8 @@ class Device:
     gpu: int | None = None
 
 
-def candidates(wanted: str) -> list[Device]:
-    """The devices that would do for `train.device`."""
+def candidates(wanted: str, count: int = 1) -> list[Device]:
+    """The devices that would do for `train.device`. Of GPUs there are at least `count`."""
     gpus = [] if wanted == "cpu" else [Device(f"cuda:{n}", key, n) for n, key in enumerate(cuda_uuids())]
     if not gpus:
         # torch calls AMD's GPUs "cuda" too, so where there is one the trainer has the last word.
@@ -37,6 +37,8 @@ def candidates(wanted: str) -> list[Device]:
             raise InputError(f'train.device is "{wanted}". {why_none()} Set train.device to "cpu" or "auto".')
         # Jobs that a scheduler has given different cores do not wait for each other.
         return [Device(wanted, f"cpu-{zlib.crc32(str(sorted(allowed_cores())).encode()):08x}")]
+    if count > len(gpus):
+        raise InputError(f"train.devices is {count}, but this machine shows {len(gpus)} of them. Lower it.")
     if ":" not in wanted:
         return gpus
     if (index := int(wanted.partition(":")[2])) >= len(gpus):
@@ -46,49 +48,60 @@ def candidates(wanted: str) -> list[Device]:
 
 
 class Place:
-    """A run's place in the queue, and then its hold on a device."""
+    """A run's place in the queue, and then its hold on `count` of the devices."""
 
-    def __init__(self, run: str, devices: Sequence[Device]) -> None:
-        self.device: Device | None = None
+    def __init__(self, run: str, devices: Sequence[Device], count: int = 1) -> None:
+        self.held: list[Device] = []
         self.waiting_for = ""
-        self._run, self._devices = run, devices
+        self._run, self._devices, self._count = run, devices, count
         self._folder = home() / "queue" / HOST
         self._folder.mkdir(parents=True, exist_ok=True)
         self._ticket = self._folder / f"{time.time_ns():020}.{run}.ticket"
         # Locked before it has its name, or another run could sweep it away as dead.
         draft = self._ticket.with_suffix(".draft")
-        self._lock = try_lock(draft)
+        self._locks = [try_lock(draft)]
         draft.write_text(" ".join(device.key for device in devices))
         draft.rename(self._ticket)
 
-    def advance(self) -> Device | None:
-        """Take the freest device that is idle and that no earlier run waits for, if there is one."""
-        if self.device:
-            return self.device
+    def advance(self) -> list[Device]:
+        """Take the freest devices that are idle and that no earlier run waits for: all it needs, or none."""
+        if self.held:
+            return self.held
         ahead = self._ahead()
         spoken_for = set().union(*ahead)
+        taken: dict[Device, int] = {}
         for device in sorted((d for d in self._devices if d.key not in spoken_for), key=_crowding):
             if (lock := try_lock(self._folder / device.key)) is not None:
-                with suppress(OSError):
-                    os.pwrite(lock, self._run.ljust(64).encode(), 0)
+                taken[device] = lock
+            if len(taken) == self._count:
                 self.leave()
-                self.device, self._lock = device, lock
-                return device
+                self.held, self._locks = list(taken), list(taken.values())
+                for lock in taken.values():
+                    with suppress(OSError):
+                        os.pwrite(lock, self._run.ljust(64).encode(), 0)
+                return self.held
+        for lock in taken.values():
+            os.close(lock)
         users = sorted(
-            {user for device in self._devices if (user := _text(self._folder / device.key).strip())}
+            {
+                user
+                for device in set(self._devices) - set(taken)
+                if (user := _text(self._folder / device.key).strip())
+            }
         )
         first = self._devices[0]
         what = "the CPU" if first.gpu is None else first.name if len(self._devices) == 1 else "a GPU"
-        self.waiting_for = f"Waiting for {what}"
+        self.waiting_for = f"Waiting for {what if self._count == 1 else f'{self._count} GPUs'}"
         self.waiting_for += f", in use by {', '.join(users)}" if users else ""
         self.waiting_for += f", with {len(ahead)} more ahead." if ahead else "."
-        return None
+        return []
 
     def leave(self) -> None:
         self._ticket.unlink(missing_ok=True)
-        if self._lock is not None:
-            os.close(self._lock)
-        self.device = self._lock = None
+        for lock in self._locks:
+            if lock is not None:
+                os.close(lock)
+        self.held, self._locks = [], []
 
     def _ahead(self) -> list[set[str]]:
         """For each earlier run that competes with this one, the devices that it would take."""

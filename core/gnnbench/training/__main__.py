@@ -1,13 +1,18 @@
-"""The trainer process that a supervisor starts."""
+"""The trainer process that a supervisor starts, or one of torchrun's ranks."""
 
 import gc
 import os
 
 from gnnbench.runs.processes import EXIT_STOPPED, listen, on_stop_signal
+from gnnbench.runs.torchrun import is_follower, world_size
 
 
 def main() -> int:
     on_stop_signal(lambda: os._exit(EXIT_STOPPED))  # There is nothing to save yet.
+    if is_follower():
+        from gnnbench.training.follower import follow
+
+        return follow()
     orders = listen()
     try:
         gc.disable()  # Loading torch makes a great many objects and no garbage.
@@ -29,7 +34,8 @@ def main() -> int:
         on_stop_signal(reporter.request_stop)
         train_folder(folder, reporter, order["device"])
 
-    return exit_status(train, folder)
+    status = exit_status(train, folder)
+    return 0 if status == EXIT_STOPPED and world_size() > 1 else status  # torchrun would call it a failure.
 
 
 if __name__ == "__main__":

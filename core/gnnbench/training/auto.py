@@ -100,6 +100,8 @@ def _candidates(asked: Config, forecaster: Forecaster) -> Iterator[tuple[Setting
     whole = 2 * layers * base.experiment.dataset.edges.rows
     if is_set and batch_size < len(base.parts[0].rows):
         reason = f"sampler.batch_size asks for minibatches. {reason}"
+    elif config.train.devices > 1:
+        reason = f"train.devices asks for minibatches. {reason}"
     elif whole > _SLOW_MESSAGES and base.job.seeds.size * math.prod(fanout) < whole:
         reason = "A whole epoch of neighbor sampling passes fewer messages than one full-batch step."
     else:

@@ -1,12 +1,16 @@
-"""Whether torch can really train on a device. As a program, it prints what `gnnbench doctor` needs."""
+"""Whether torch can really train on a device, and setting it up. As a program, it prints what `gnnbench doctor` needs."""
 
 import json
+import os
 
 import torch
 
+from gnnbench.config.schema import Train
 from gnnbench.errors import InputError
+from gnnbench.kernels.threads import set_threads
 from gnnbench.runs import gpus
 from gnnbench.runs.events import Note
+from gnnbench.runs.limits import usable_cores
 from gnnbench.runs.reporter import Reporter
 
 
@@ -36,6 +40,19 @@ def usable_device(device: str, wanted: str, reporter: Reporter) -> str:
     if gpus.has_driver():
         reporter.emit(Note(text=f"Training on the CPU, as torch cannot use the GPU: {advice}", warning=True))
     return "cpu"
+
+
+def set_up_device(train: Train, device: torch.device, sharers: int = 1) -> int:
+    """Returns the number of cores to use, when `sharers` processes have the machine between them."""
+    cores = train.threads or max(usable_cores() // sharers, 1)
+    set_threads(train.threads or min(cores, torch.get_num_threads()))
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+        torch.cuda.reset_peak_memory_stats(device)
+        if train.deterministic:
+            os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+            torch.use_deterministic_algorithms(True)
+    return cores
 
 
 def _probe() -> dict[str, object]:

@@ -3,17 +3,23 @@
 import os
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
-from gnnbench.errors import Stopped
+from gnnbench.errors import InputError, RunError, Stopped
 from gnnbench.paths import replacing
+from gnnbench.runs import control
 from gnnbench.runs.events import Result
 from gnnbench.runs.failures import explain_error
 from gnnbench.runs.folder import RunFolder
 from gnnbench.runs.owner import Owner, begin_attempt
 from gnnbench.runs.reporter import Reporter
+from gnnbench.runs.state import read_state
+from gnnbench.runs.torchrun import world_size
+from gnnbench.runs.view import read_result
 from gnnbench.training.devices import usable_device
+from gnnbench.training.ranks import Ranks
 from gnnbench.training.run import train_run
 
 
@@ -26,7 +32,9 @@ def train_folder(folder: RunFolder, reporter: Reporter, device: str) -> Result:
 
             reporter.listeners.append(stack.enter_context(closing(TensorBoard(folder.tensorboard))).write)
         stack.enter_context(closing(reporter))
-        result = train_run(folder, reporter, usable_device(device, train.device, reporter))
+        if ranks := Ranks() if world_size() > 1 else None:
+            stack.callback(ranks.dismiss)
+        result = train_run(folder, reporter, usable_device(device, train.device, reporter), ranks)
     with replacing(folder.result) as temporary:
         temporary.write_text(result.model_dump_json(), encoding="utf-8")
     return result
@@ -52,6 +60,21 @@ def execute(folder: RunFolder, device: str | None = None) -> Result:
         raise
     finally:
         owner.end(failure)
+
+
+def see_through(folder: RunFolder) -> Result:
+    """As `execute`, but under a supervisor, which several ranks need."""
+    control.launch(folder, foreground=True)
+    try:
+        while (state := read_state(folder)).alive:
+            time.sleep(0.1)
+    finally:
+        control.stop(folder)
+    if result := read_result(folder):
+        return result
+    raise (
+        Stopped if state.status == "stopped" else (InputError if state.bad_input else RunError)(state.message)
+    )
 
 
 @contextmanager

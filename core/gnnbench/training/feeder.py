@@ -45,8 +45,8 @@ class Feeder:
         spare = cores // 4 if assembly.device.type == "cpu" else max(cores - 1, 1)
         self.workers = 0 if self._sampler.steps == 1 else min(spare, _MOST_WORKERS)
 
-    def epoch(self, epoch: int, first_step: int = 0) -> Iterator[Ready | None]:
-        steps = iter(range(first_step, self._sampler.steps))
+    def epoch(self, epoch: int, first_step: int = 0, stride: int = 1) -> Iterator[Ready | None]:
+        steps = iter(range(first_step, self._sampler.steps, stride))
         if not self.workers:
             yield from (self.ready(epoch, step) for step in steps)
             return

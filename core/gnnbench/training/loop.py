@@ -5,7 +5,6 @@ from collections.abc import Callable
 from time import perf_counter
 
 import torch
-from torch import Tensor
 
 from gnnbench.config.schema import Train
 from gnnbench.config.tasks import LOWER_IS_BETTER
@@ -18,6 +17,8 @@ from gnnbench.training.evaluation import Evaluator
 from gnnbench.training.feeder import Feeder, Ready
 from gnnbench.training.memory import read_memory
 from gnnbench.training.optimizer import Adam
+from gnnbench.training.ranks import Ranks
+from gnnbench.training.step import Counts, backpropagate
 
 _CHECKPOINT_SECONDS = 2.0
 _CHECKPOINT_SHARE = 0.01
@@ -46,10 +47,11 @@ class Loop:
         reporter: Reporter,
         save: Callable[[dict[str, Tensors]], None],
         cores: int,
+        ranks: Ranks | None = None,
     ) -> None:
         self._assembly, self._train, self._network = assembly, assembly.config.train, assembly.network
         self._repeat, self._at, self._reporter, self._save = repeat, position, reporter, save
-        self._feeder = Feeder(assembly, cores)
+        self._feeder, self._ranks = Feeder(assembly, cores), ranks
         self._optimizer = Adam(self._network.parameters(), self._train.weight_decay, self._train.clip)
         self._weights: Tensors = dict(self._network.state_dict())
         self._sums: Tensors = {}
@@ -90,15 +92,16 @@ class Loop:
     def _train_epoch(self) -> None:
         at, tally, reporter = self._at, self._at.tally, self._reporter
         lr, mark = learning_rate(self._train, at.epoch), perf_counter()
-        for ready in self._feeder.epoch(at.epoch, tally.steps):
+        steps, stride = self._assembly.sampler.steps, self._ranks.size if self._ranks else 1
+        for ready in self._feeder.epoch(at.epoch, tally.steps, stride):
             if ready:
                 waited = perf_counter() - mark
                 drawing = waited * ready.sampling / (ready.sampling + ready.staging) if ready.staging else 0
                 tally.sampling, tally.transfer = tally.sampling + drawing, tally.transfer + waited - drawing
-                self._step(ready, lr)
+            self._step(ready, lr)
             del ready  # The next batch should not have to fit beside this one.
-            tally.steps += 1
-            if tally.steps == self._assembly.sampler.steps:
+            tally.steps = min(tally.steps + stride, steps)
+            if tally.steps == steps:
                 self._read_sums()  # Waits for a GPU, so that the epoch's time is whole.
             now = perf_counter()
             tally.seconds += now - mark
@@ -113,22 +116,23 @@ class Loop:
                 raise Stopped
             mark = perf_counter()
 
-    def _step(self, ready: Ready, lr: float) -> None:
-        tally = self._at.tally
-        key = hash((self._assembly.seed, self._assembly.fold, self._at.epoch, tally.steps)) % 2**62
-        output = self._network(ready.staged, key, ready.pair_x)
-        loss = self._assembly.fitted.objective.loss(output.scores, ready.targets, ready.loss_weight)
-        (loss if output.penalty is None else loss + output.penalty).backward()
+    def _step(self, ready: Ready | None, lr: float) -> None:
+        """With no training example in the batch, or in any rank's, the weights stay as they are."""
+        tally, when = self._at.tally, (self._at.epoch, self._at.tally.steps)
+        if self._ranks:
+            self._ranks.order(self._repeat, *when)
+            counts, shown = self._ranks.backpropagate(self._assembly, self._optimizer, ready, *when)
+        else:
+            counts, shown = Counts.of(ready), backpropagate(self._assembly, ready, *when) if ready else {}
+        if not counts.batches:
+            return
         self._optimizer.step(lr)
-        for name, value in (("loss", loss), *output.extras.items()):
-            self._add(name, value.detach() * ready.examples)
-        tally.batches += 1
-        tally.examples += ready.examples
-        tally.nodes += ready.nodes
-        tally.messages += ready.messages
-
-    def _add(self, name: str, value: Tensor) -> None:
-        self._sums[name] = self._sums[name] + value if name in self._sums else value
+        for name, value in shown.items():
+            self._sums[name] = self._sums[name] + value if name in self._sums else value
+        tally.batches += counts.batches
+        tally.examples += counts.examples
+        tally.nodes += counts.nodes
+        tally.messages += counts.messages
 
     def _read_sums(self) -> float:
         """Bring the sums from the device into the tally, and return the mean loss."""

@@ -17,15 +17,15 @@ class Adam:
     def __init__(self, parameters: Iterable[Tensor], weight_decay: float = 0, clip: float = 0) -> None:
         trained = [parameter for parameter in parameters if parameter.requires_grad]
         self._decay, self._clip = float(weight_decay), float(clip)
-        self._weights = torch.cat(
+        self.weights = torch.cat(
             [parameter.detach().reshape(-1) for parameter in trained] or [torch.empty(0)]
         )
-        self.gradient, self._mean, self._square = (torch.zeros_like(self._weights) for _ in range(3))
+        self.gradient, self._mean, self._square = (torch.zeros_like(self.weights) for _ in range(3))
         self._steps = 0
         sizes = [parameter.numel() for parameter in trained]
         start = 0
         for parameter, size in zip(trained, sizes, strict=True):
-            parameter.data = self._weights[start : start + size].view_as(parameter)
+            parameter.data = self.weights[start : start + size].view_as(parameter)
             parameter.grad = self.gradient[start : start + size].view_as(parameter)
             start += size
 
@@ -34,7 +34,7 @@ class Adam:
         self._steps += 1
         if self._clip:
             self.gradient *= (self._clip / (self.gradient.norm() + 1e-6)).clamp(max=1)
-        adam_update(self._weights, self.gradient, self._mean, self._square, self._steps, lr, self._decay)
+        adam_update(self.weights, self.gradient, self._mean, self._square, self._steps, lr, self._decay)
 
     def state(self) -> dict[str, Tensor]:
         """The live moments, not copies."""

@@ -26,6 +26,7 @@ from gnnbench.training.evaluation import Evaluator
 from gnnbench.training.feeder import Feeder, Ready
 from gnnbench.training.miniature import Miniature, Variant
 from gnnbench.training.optimizer import Adam
+from gnnbench.training.step import batch_loss
 
 _ENOUGH_BATCHES, _MOST_BATCHES, _MOST_DRAWS, _MOST_MESSAGES = 4, 8, 64, 1_000_000
 _MOST_GRAPHS = 4096
@@ -170,17 +171,11 @@ class Rehearsal:
         """Its seconds. With no learning rate the weights stay finite, whatever the shrunken batch holds."""
         assert ready is not None
         optimizer, began = self._optimizer, perf_counter()
-        batch_loss(self.assembly, ready).backward()
+        batch_loss(self.assembly, ready)[0].backward()
         optimizer.step(0)
         if self.assembly.device.type == "cuda":
             torch.cuda.synchronize(self.assembly.device)
         return perf_counter() - began
-
-
-def batch_loss(assembly: Assembly, ready: Ready) -> torch.Tensor:
-    output = assembly.network(ready.staged, 0, ready.pair_x)
-    loss = assembly.fitted.objective.loss(output.scores, ready.targets, ready.loss_weight)
-    return loss if output.penalty is None else loss + output.penalty
 
 
 def rehearse_scoring(assembly: Assembly, free: int) -> Scoring:

@@ -1,49 +1,59 @@
 """A run from its folder to its result: each repeat is trained, scored once on the test set, and stored."""
 
-import os
 import statistics
 from dataclasses import asdict
 from time import perf_counter
 
 import torch
 
-from gnnbench.config.schema import Train
 from gnnbench.errors import InputError, RunError
-from gnnbench.kernels.threads import set_threads
 from gnnbench.paths import replacing
 from gnnbench.runs.events import Note, RepeatFinished, RepeatStarted, Result, Scores, Spread, Started
 from gnnbench.runs.folder import RunFolder
-from gnnbench.runs.limits import usable_cores
 from gnnbench.runs.reporter import Reporter
 from gnnbench.training import stored, transfer
 from gnnbench.training.allocations import give_back
 from gnnbench.training.assembly import Assembly
 from gnnbench.training.auto import settle_sampler
 from gnnbench.training.checkpoint import Position, Tensors, load_checkpoint, save_checkpoint
+from gnnbench.training.devices import set_up_device
 from gnnbench.training.diagnostics import diagnose
 from gnnbench.training.evaluation import Evaluator
 from gnnbench.training.experiment import Experiment, label, load_source, prepare
 from gnnbench.training.loop import Loop
 from gnnbench.training.memory import read_memory
+from gnnbench.training.ranks import Brief, Ranks
 
 
-def train_run(folder: RunFolder, reporter: Reporter, device: str) -> Result:
+def train_run(folder: RunFolder, reporter: Reporter, device: str, ranks: Ranks | None = None) -> Result:
     """Go on from the folder's checkpoint, if it has one. A stop saves one and raises Stopped."""
-    return _Run(folder, reporter, torch.device(device)).train()
+    return _Run(folder, reporter, torch.device(device), ranks).train()
 
 
 class _Run:
-    def __init__(self, folder: RunFolder, reporter: Reporter, device: torch.device) -> None:
-        self._folder, self._reporter, self._device = folder, reporter, device
+    def __init__(
+        self, folder: RunFolder, reporter: Reporter, device: torch.device, ranks: Ranks | None
+    ) -> None:
+        self._folder, self._reporter, self._device, self._ranks = folder, reporter, device, ranks
         self._preparing_since = perf_counter()
         self._state, self._tensors = load_checkpoint(folder.checkpoint)
-        self._cores = set_up_device(folder.config().train, device)
-        self._experiment = self._open_experiment()
+        self._cores = set_up_device(folder.config().train, device, ranks.on_this_machine if ranks else 1)
+        self._experiment = experiment = self._open_experiment()
+        if ranks:
+            job = Brief(
+                str(folder.path),
+                experiment.config.as_dict(),
+                experiment.source.fingerprint,
+                device.type == "cuda",
+            )
+            ranks.brief(job)
+            ranks.use(device)
 
     def train(self) -> Result:
         experiment, reporter, finished = self._experiment, self._reporter, self._state.finished
         config, repeats = experiment.config, experiment.repeats
         name = f" ({torch.cuda.get_device_name(self._device)})" if self._device.type == "cuda" else ""
+        name += f" × {self._ranks.size}" if self._ranks else ""
         started = Started(
             data=experiment.size,
             task=config.task.kind,
@@ -101,11 +111,8 @@ class _Run:
     def _train_repeat(self, assembly: Assembly, repeat: int) -> None:
         reporter, at, network = self._reporter, self._state.position, assembly.network
         stored.save_split(self._folder, repeat, assembly.parts)
-        if assembly.config.model.init_from:
-            transfer.initialise(
-                network.encoder, assembly.config, self._experiment.source.fingerprint, repeat, assembly.parts
-            )
-        loop = Loop(assembly, repeat, at, reporter, self._save, self._cores)
+        transfer.initialise(assembly, repeat)
+        loop = Loop(assembly, repeat, at, reporter, self._save, self._cores, self._ranks)
         if self._tensors:
             loop.restore(self._tensors)
             self._tensors = {}
@@ -191,19 +198,6 @@ class _Run:
         if text not in self._state.notes:
             self._state.notes.append(text)
             self._reporter.emit(Note(text=text))
-
-
-def set_up_device(train: Train, device: torch.device) -> int:
-    """Returns the number of cores to use."""
-    cores = train.threads or usable_cores()
-    set_threads(train.threads or min(cores, torch.get_num_threads()))
-    if device.type == "cuda":
-        torch.cuda.set_device(device)
-        torch.cuda.reset_peak_memory_stats(device)
-        if train.deterministic:
-            os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-            torch.use_deterministic_algorithms(True)
-    return cores
 
 
 def _spreads(repeats: list[Scores]) -> dict[str, Spread]:

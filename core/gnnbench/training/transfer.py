@@ -1,15 +1,19 @@
 """Starting from another run's encoder."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from gnnbench.config.schema import Config
 from gnnbench.config.settings import overlay
 from gnnbench.errors import InputError
 from gnnbench.examples import Part
-from gnnbench.models.encoder import Encoder
 from gnnbench.runs.folder import RunFolder, find_run
 from gnnbench.runs.view import read_result
 from gnnbench.training.stored import Resolved, load_model, load_resolved, load_split
+
+if TYPE_CHECKING:
+    from gnnbench.training.assembly import Assembly
 
 _ARCHITECTURE = {
     "layer",
@@ -46,14 +50,17 @@ def inherit_architecture(config: Config) -> Config:
     return Config.model_validate(overlay(inherited, config.as_dict()))
 
 
-def initialise(encoder: Encoder, config: Config, fingerprint: str, repeat: int, parts: list[Part]) -> None:
+def initialise(assembly: "Assembly", repeat: int) -> None:
     """Load the weights of the same repeat of that run, if it has as many, and else of its first."""
-    assert config.model.init_from
+    config, fingerprint = assembly.config, assembly.experiment.source.fingerprint
+    if not config.model.init_from:
+        return
+    encoder = assembly.network.encoder
     folder, source = _source(config.model.init_from)
     if not folder.repeat_dir(repeat).is_dir():
         repeat = 0
     if source.fingerprint == fingerprint:
-        _refuse_leak(folder, source.config, config, repeat, parts)
+        _refuse_leak(folder, source.config, config, repeat, assembly.parts)
     weights, facts = load_model(folder, repeat)
     own, task_specific = encoder.state_dict(), {*facts["output_keys"], *encoder.output_keys}
     offered = {

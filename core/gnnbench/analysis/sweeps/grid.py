@@ -61,7 +61,10 @@ def configure(base: Settings, values: Values) -> tuple[Values, Config]:
         implied["model.layer"] = "mlp"
         base = base | {"model": {n: v for n, v in base.get("model", {}).items() if n != "options"}}
     changes: Settings = reduce(overlay, itertools.starmap(nest, (implied | chosen).items()), {})
-    return {name: values[name] for name in chosen}, build_config(merge(base, changes))
+    config = build_config(merge(base, changes))
+    if config.train.devices > 1:
+        raise InputError("A sweep trains one run on each free GPU, so leave train.devices at 1.")
+    return {name: values[name] for name in chosen}, config
 
 
 def _applies(name: str, values: Values) -> bool:

@@ -79,7 +79,7 @@ class Lane:
             supervisor = Supervisor(
                 Owner(turn.run, begin_attempt(turn.run)),
                 None,
-                lambda _, lock, device: self._fit_worker().take(replace(job, device=device), lock),
+                lambda _, lock, held: self._fit_worker().take(replace(job, device=held[0].name), lock),
             )
             supervisor.place, self.run = place, turn.run
             supervisor.run()

@@ -88,7 +88,7 @@ def describe(db: Database, name: str, graph: Any) -> Described:
 
 
 def _flat(attributes: Mapping[Any, Any]) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, given in attributes.items():
         value = given.tolist() if hasattr(given, "tolist") else given
         if isinstance(value, list | tuple) and all(isinstance(entry, int | float) for entry in value):

@@ -56,7 +56,9 @@ def open_sources(db: Database, data: Data, limit: int | None = None) -> Sources:
 
 
 def described(name: str, graph: Described) -> Sources:
-    sheets: dict[Level, Sheet] = {"node": graph.nodes} | ({"edge": graph.edges} if graph.edges else {})
+    sheets: dict[Level, Sheet] = {"node": graph.nodes}
+    if graph.edges:
+        sheets["edge"] = graph.edges
     return Sources(name, sheets, directed=graph.directed)
 
 
