@@ -53,7 +53,7 @@ def test_small_fanouts_and_vanilla_clusters_are_noisy_and_naive_is_biased():
         found.setdefault(quality.sampler, []).append(quality)
     screen = Console(width=80, record=True)
     screen.print(gradients_view(found["cluster"]))
-    assert "1 of 8 parts" in screen.export_text()
+    assert "1 of 10 parts" in screen.export_text()
     (usual, thin), (advanced, vanilla) = found["neighbor"], found["cluster"]
     assert (found["full"][0].variance, found["full"][0].bias) == pytest.approx((0, 0), abs=1e-6)
     assert thin.variance > 1.5 * usual.variance

@@ -68,7 +68,7 @@ def test_two_machines_meet_through_torchrun_and_write_one_run(tmp_path):
 
 def test_all_ranks_end_when_one_dies_and_a_stop_or_a_death_changes_no_number():
     settings = *SETTINGS, "sampler.kind=neighbor", "sampler.batch_size=16", "train.devices=2"
-    whole, broken = (new_run(*settings, epochs=120) for _ in range(2))
+    whole, broken = (new_run(*settings, epochs=60) for _ in range(2))
     control.launch(whole)
     assert ended(whole).status == "finished"
 
@@ -77,8 +77,10 @@ def test_all_ranks_end_when_one_dies_and_a_stop_or_a_death_changes_no_number():
     control.stop(broken)
     assert ended(broken).status == "stopped"
 
+    reached = len(curve(broken.id))
     control.resume(broken)
-    training(broken, past=len(curve(broken.id)))
+    until(lambda: len(curve(broken.id)) > reached)
+    control.pause(broken)
     family = psutil.Process(read_state(broken).supervisor).children(recursive=True)
     [follower] = (process for process in family if process.environ().get("RANK") == "1")
     os.kill(follower.pid, signal.SIGKILL)

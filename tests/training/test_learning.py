@@ -128,7 +128,7 @@ def test_the_same_seed_repeats_exactly_whatever_the_number_of_sampling_threads(m
     settings = {"sampler.kind": "neighbor"} | STRATEGIES["neighbor"]
     runs = []
     for cores, seed in ((1, 0), (16, 0), (1, 1)):
-        monkeypatch.setattr("gnnbench.training.run.usable_cores", lambda cores=cores: cores)
+        monkeypatch.setattr("gnnbench.training.devices.usable_cores", lambda cores=cores: cores)
         runs.append(curve(fit(communities(), settings | {"train.seeds": [seed]}).run))
     assert runs[0] == runs[1] != runs[2]
 

@@ -21,8 +21,7 @@ class PygLayer(Layer):
 
     def __init__(self, model: Model, inputs: int, outputs: int, heads: int, edge_features: int) -> None:
         super().__init__()
-        name = model.layer.removeprefix("pyg:")
-        kind = _convolution(name)
+        kind = _convolution(model.layer)
         takes, reads = inspect.signature(kind).parameters, inspect.signature(kind.forward).parameters
         arguments: dict[str, Any] = {"in_channels": inputs, "out_channels": outputs}
         if "heads" in takes:
@@ -33,8 +32,7 @@ class PygLayer(Layer):
         if self.reads_features:
             arguments["edge_dim"] = edge_features
         self.reads_weight = "edge_weight" in reads
-        # The others normalise by the senders' degrees or walk several hops, so they need the whole graph.
-        self.is_local = "x" in reads and "tuple" in str(reads["x"].annotation).lower()
+        self.is_local = is_local(model.layer)
         self.outputs = outputs
         try:
             if "out_channels" not in takes:
@@ -87,9 +85,16 @@ class PygLayer(Layer):
             raise ValueError(f"it gives {out.shape[-1]} channels")
 
 
-def _convolution(name: str) -> Any:
+def is_local(layer: str) -> bool:
+    """It takes a bipartite graph. The others normalise by the senders' degrees or walk several hops."""
+    reads = inspect.signature(_convolution(layer).forward).parameters
+    return "x" in reads and "tuple" in str(reads["x"].annotation).lower()
+
+
+def _convolution(layer: str) -> Any:
     from torch_geometric.nn import conv
 
+    name = layer.removeprefix("pyg:")
     names = [known for known in conv.__all__ if known != "MessagePassing"]
     if name not in names:
         raise InputError(f'PyTorch Geometric has no convolution "{name}". {suggest(name, names)}')

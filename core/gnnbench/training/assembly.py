@@ -16,6 +16,7 @@ from gnnbench.features.view import Encoders, View, build_view, fit_encoders
 from gnnbench.graph import Graph
 from gnnbench.models.inputs import Inputs
 from gnnbench.models.network import Network, Shape
+from gnnbench.models.pyg import is_local
 from gnnbench.progress import Progress, silent
 from gnnbench.runs.events import PartSize
 from gnnbench.sampling.build import build_sampler
@@ -108,7 +109,7 @@ class Assembly:
         config, train, view = self.config, self.parts[0], self.training_scene.view
         seeds = self.experiment.examples.seeds[train.rows]
         whole_layers = 0
-        if self.layers and not self.network.encoder.layers[0].is_local:
+        if config.model.layer.startswith("pyg:") and not is_local(config.model.layer):
             whole_layers = self.layers  # Such a layer reads further than one hop.
         elif config.model.norm == "batch" and self.layers:
             # A folded last layer has no norm after it, though GIN has one inside.

@@ -1,4 +1,4 @@
-"""Whether torch can really train on a device, and setting it up. As a program, it prints what `gnnbench doctor` needs."""
+"""Checking and setting up a device. As a program, it prints what `gnnbench doctor` needs."""
 
 import json
 import os
