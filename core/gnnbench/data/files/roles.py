@@ -221,15 +221,7 @@ def _mark_flags(frame: Frame) -> None:
 def _find_label(frames: Mapping[Level, Frame]) -> list[str]:
     levels: tuple[Level, ...] = ("graph", "node", "edge")
     ranked = [
-        (
-            (
-                names.label_score(name),
-                -levels.index(level),
-                len(distinct_values(frame.columns[name])[0]) == 2,
-            ),
-            frame,
-            name,
-        )
+        ((names.label_score(name), -levels.index(level), _has_two_classes(frame.columns[name])), frame, name)
         for level, frame in frames.items()
         for name in label_candidates(frame)
         if frame.keyed.choices[name].reason != GIVEN
@@ -250,7 +242,7 @@ def _find_label(frames: Mapping[Level, Frame]) -> list[str]:
         frame.keyed.choose(found[0], "label", "the only column that can be one")
     elif "value" in found and frame.keyed.sheet.file.lower().endswith(".gml"):
         frame.keyed.choose("value", "label", "where GML files keep a node's class")
-    elif whole and all(len(distinct_values(frame.columns[name])[0]) == 2 for name in found):
+    elif whole and all(_has_two_classes(frame.columns[name]) for name in found):
         for name in found:
             frame.keyed.choose(name, "label", "one of several columns with two classes")
     elif whole:
@@ -258,6 +250,10 @@ def _find_label(frames: Mapping[Level, Frame]) -> list[str]:
     elif not frame.keyed.sheet.named and with_role(frame, "category") == list(frame.keyed.sheet.columns)[-1:]:
         frame.keyed.choose(with_role(frame, "category")[0], "label", "the only text, after the features")
     return []
+
+
+def _has_two_classes(column: Column) -> bool:
+    return len(distinct_values(column)[0]) == 2 and is_class_like(column)
 
 
 def _which_label(frame: Frame, candidates: Sequence[str]) -> str:
