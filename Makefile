@@ -4,7 +4,7 @@ PEER ?= .peer/bin/python
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: run test lint bench
+.PHONY: run test lint bench gpu
 
 # With no terminal there is no workbench, so the demo trains headless.
 run: $(VENV)/.installed
@@ -21,6 +21,11 @@ lint: $(VENV)/.installed-dev
 
 bench: $(VENV)/.installed-dev $(PEER)
 	PEER=$(PEER) $(BIN)/python -m benchmarks.speed $(CASES)
+
+gpu: $(VENV)/.installed-dev
+	$(BIN)/python -c 'import torch; torch.ones(1, device="cuda")'
+	$(BIN)/pytest tests/gpu --numprocesses 4
+	$(BIN)/python -m benchmarks.speed gpu --memory 64
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -17,11 +17,18 @@ class Case:
     target: float = 2
     measure: Measure = "epoch"
     peer: bool = True
+    device: str = "cpu"
 
     @property
     def preset(self) -> Settings:
         every = 1 if self.measure in ("evaluation", "command") else self.epochs
-        fixed = {"epochs": self.epochs, "patience": 0, "eval_every": every, "device": "cpu", "seeds": [0]}
+        fixed = {
+            "epochs": self.epochs,
+            "patience": 0,
+            "eval_every": every,
+            "device": self.device,
+            "seeds": [0],
+        }
         return self.settings | {"train": self.settings.get("train", {}) | fixed}
 
 
@@ -67,6 +74,14 @@ _GAT = _model("gat", 2, 128, heads=4)
 _GIN = _model("gin", 4, 64, 0, norm="batch")
 _DIFFPOOL = _model("sage", 3, 64, 0, norm="batch")
 _BF16: Settings = {"train": {"precision": "bf16"}}
+
+_SMALL = _generated(2708, 4, 1433, 7, 0.05)
+_SMALL_LINKS = _generated(2708, 4, 1433, 7, 0.85) | {"task": {"kind": "link"}}
+
+
+def _on_gpu(name: str, summary: str, settings: Settings, epochs: int, measure: Measure = "epoch") -> Case:
+    return Case(f"gpu-{name}", summary, settings, epochs, 3, measure, device="cuda")
+
 
 # fmt: off
 GROUPS: dict[str, tuple[Case, ...]] = {
@@ -119,6 +134,22 @@ GROUPS: dict[str, tuple[Case, ...]] = {
     "bf16": (
         Case("gcn-bf16", "Large, the GCN in bf16 against the peer's fp32", _LARGE | _FULL | _GCN | _BF16),
         Case("neighbor-bf16", "Large, the sampled SAGE likewise", _LARGE | _NEIGHBOR | _SAGE | _BF16),
+    ),
+    "gpu": (
+        _on_gpu("gcn", "Large, full-batch GCN 3×256, batch norm", _LARGE | _FULL | _GCN, 30),
+        _on_gpu("gat", "Large, full-batch GAT 2×128, 4 heads", _LARGE | _FULL | _GAT, 30),
+        _on_gpu("neighbor", "Large, SAGE 3×256, fanout 15/10/5", _LARGE | _NEIGHBOR | _SAGE, 7),
+        _on_gpu("cluster", "Large, SAGE 3×256, 500 clusters, 20 a batch",
+                _LARGE | _sampler("cluster", parts=500, parts_per_batch=20) | _SAGE, 9),
+        _on_gpu("sgc", "Large, SGC, batch 1024", _LARGE | _sampler("sgc") | _model("mlp", 1, 64), 30),
+        _on_gpu("evaluation", "Large, exact evaluation of SAGE 3×256 on half the nodes",
+                _generated(169_343, 13, 128, 40, 0.005) | _NEIGHBOR | _SAGE, 15, "evaluation"),
+        _on_gpu("small", "Cora's size, GCN 2×16", _SMALL | _FULL | _model("gcn", 2, 16), 200),
+        _on_gpu("link", "Cora's size, link prediction, GCN 2×128",
+                _SMALL_LINKS | _FULL | _model("gcn", 2, 128, 0), 200),
+        _on_gpu("edge", "120k labelled edges, SAGE 2×64, concat head", _edges("concat", 2), 100),
+        _on_gpu("gin", "NCI1's size, GIN 4×64, batch norm, batch 128",
+                _graphs("", head="sum") | {"data": {"path": "graphs"}} | _GIN, 7),
     ),
     "scale": (
         Case("products-neighbor", "ogbn-products' size, SAGE 3×256, fanout 15/10/5",

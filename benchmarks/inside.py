@@ -12,6 +12,7 @@ from gnnbench.config.data import Data, Generator
 from gnnbench.config.presets import load_config
 from gnnbench.data.load import load_dataset
 from gnnbench.kernels.threads import set_threads
+from gnnbench.sampling.cluster import Cluster
 from gnnbench.training.assembly import Assembly
 from gnnbench.training.experiment import load_source, prepare
 from gnnbench.training.memory import read_memory
@@ -22,6 +23,8 @@ _CPU = torch.device("cpu")
 def make_graph(file: Path) -> None:
     """The graphs that the generator does not make by itself, told apart by the file's name."""
     kind, _, classes = file.stem.partition("-")
+    if kind == "graphs":
+        return _make_graphs(file)
     generator = Generator(nodes=20_000 if kind == "edges" else 50_000, features=64)
     dataset = load_dataset(Data(name="communities", generator=generator))
     edges, y = dataset.edge_index, dataset.nodes.columns["y"].values
@@ -31,7 +34,25 @@ def make_graph(file: Path) -> None:
     if kind != "directed":
         edges = np.concatenate([edges, edges[::-1]], 1)
     labels = {"edge_label": y[edges].max(0) % int(classes)} if kind == "edges" else {"y": y}
-    np.savez(file, edge_index=edges, x=dataset.nodes.matrix, **labels)
+    return np.savez(file, edge_index=edges, x=dataset.nodes.matrix, **labels)
+
+
+def _make_graphs(folder: Path) -> None:
+    """A TU folder of NCI1's size: 4,110 random trees of 10 to 50 nodes, each of one of 37 kinds."""
+    random = np.random.default_rng(0)
+    sizes = random.integers(10, 51, 4110)
+    owner, first = np.repeat(np.arange(len(sizes)), sizes), np.repeat(np.cumsum(sizes) - sizes, sizes)
+    child = np.flatnonzero(np.arange(len(owner)) > first)
+    edges = np.column_stack([child, random.integers(first[child], child)]) + 1
+    tables = {
+        "A": np.concatenate([edges, edges[:, ::-1]]),
+        "graph_indicator": owner + 1,
+        "node_labels": random.integers(37, size=len(owner)),
+        "graph_labels": sizes > 30,
+    }
+    folder.mkdir(exist_ok=True)
+    for name, table in tables.items():
+        np.savetxt(folder / f"trees_{name}.txt", table, "%d", ", ")
 
 
 def export(preset: Path) -> None:
@@ -48,6 +69,8 @@ def export(preset: Path) -> None:
     for name, part in zip(("train", "val"), assembly.parts, strict=False):
         arrays[name] = experiment.examples.seeds[part.rows]
         arrays[f"{name}_labels"] = experiment.labels[part.rows][:, 0]
+    if isinstance(assembly.sampler, Cluster):
+        arrays["part"] = assembly.sampler.part.astype(np.int64)
     shape = {name: getattr(assembly.shape, name) for name in ("features", "edge_features", "outputs")}
     settings = experiment.config.as_dict(complete=True) | shape
     np.savez(preset.with_suffix(".peer.npz"), settings=json.dumps(settings), **arrays)

@@ -49,9 +49,11 @@ class Bench:
 
     def ours(self, case: Case) -> Timing:
         preset = self._preset(case)
+        if case.peer:  # This leaves the data prepared, for both sides alike.
+            self._inside("export", preset)
         if case.measure == "sampling":
             return Timing(**self._inside("sampling", preset))
-        command = [Path(sys.executable).with_name("gnnbench"), "--preset", preset, "--json", "--foreground"]
+        command = [sys.executable, "-m", "gnnbench_tui", "--preset", preset, "--json", "--foreground"]
         if case.measure == "command":
             self._run(command)
         began = perf_counter()
@@ -80,15 +82,13 @@ class Bench:
             self._run(command, pages)
             began = perf_counter()
             return Timing(**self._run(command, pages), seconds=perf_counter() - began)
-        preset = self._preset(case)
-        self._inside("export", preset)
-        data = preset.with_suffix(".peer.npz")
+        data = self.folder / f"{case.name}.peer.npz"
         try:
             return Timing(
                 **self._run([self.peer, "-m", "benchmarks.peer", data, case.measure, *options], pages)
             )
         finally:
-            data.unlink()
+            data.unlink(missing_ok=True)
 
     def _preset(self, case: Case) -> Path:
         settings, file = case.preset, self.folder / f"{case.name}.toml"

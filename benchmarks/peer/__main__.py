@@ -11,10 +11,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from benchmarks.peer import gpu
 from benchmarks.peer.batches import Step, epochs_of, full_step, neighbor_loader
-from benchmarks.peer.figures import print_figures
+from benchmarks.peer.figures import figures, print_figures
 from benchmarks.peer.models import Network
 from benchmarks.peer.problem import Problem, read_problem
+
+Work = Callable[[], float | None]
 
 
 def loss_of(scores: Tensor, step: Step) -> Tensor:
@@ -25,12 +28,14 @@ def loss_of(scores: Tensor, step: Step) -> Tensor:
     return (F.cross_entropy(scores, step.labels, reduction="none") * step.loss_weight).mean()
 
 
-def training(problem: Problem, network: Network) -> Callable[[], float | None]:
-    train, batches, parameters = problem.settings["train"], epochs_of(problem), list(network.parameters())
+def training(problem: Problem, network: Network, form: str) -> Work:
+    train, parameters = problem.settings["train"], list(network.parameters())
+    batches = gpu.epochs_of(problem, form) if form else epochs_of(problem)
     optimizer = torch.optim.Adam(parameters, train["lr"], weight_decay=train["weight_decay"], fused=True)
 
     def epoch() -> float:
         total = examples = 0
+        network.train()
         for step in batches():
             scores, penalty = network(step)
             loss = loss_of(scores, step)
@@ -39,27 +44,27 @@ def training(problem: Problem, network: Network) -> Callable[[], float | None]:
             if train["clip"]:
                 torch.nn.utils.clip_grad_norm_(parameters, train["clip"], foreach=True)
             optimizer.step()
-            total, examples = total + loss.item() * len(scores), examples + len(scores)
-        return total / examples
+            total, examples = total + loss.detach() * len(scores), examples + len(scores)
+        return float(total) / examples
 
     return epoch
 
 
-def evaluation(problem: Problem, network: Network) -> Callable[[], float | None]:
+def evaluation(problem: Problem, network: Network, form: str) -> Work:
     """One pass over the whole graph, which is quicker than PyG's layer-wise loader wherever it fits."""
-    step = replace(full_step(problem), seeds=problem.val_seeds, labels=problem.val_labels)
-    network.eval()
+    step = gpu.full_step(problem, form) if form else full_step(problem)
+    step = replace(step, seeds=problem.val_seeds, labels=problem.val_labels)
 
-    @torch.inference_mode()
+    @torch.no_grad()
     def evaluate() -> None:
-        scores = network(step)[0]
+        scores = network.eval()(step)[0]
         loss_of(scores, step).item()
         (scores.argmax(1) == step.labels).float().mean().item()
 
     return evaluate
 
 
-def sampling(problem: Problem, network: Network) -> Callable[[], float | None]:
+def sampling(problem: Problem, network: Network, form: str) -> Work:
     loader = neighbor_loader(problem)
 
     def drain() -> None:
@@ -69,18 +74,33 @@ def sampling(problem: Problem, network: Network) -> Callable[[], float | None]:
     return drain
 
 
-def main(file: str, measure: str, *options: str) -> None:
+def timed(problem: Problem, measure: str, form: str = "") -> dict[str, float | None]:
     torch.manual_seed(0)
-    problem = read_problem(Path(file), sparse_features="--plain" not in options)
-    torch.set_num_threads(problem.settings["train"]["threads"])
-    network = Network(problem.settings)
-    work = {"epoch": training, "evaluation": evaluation, "sampling": sampling}[measure](problem, network)
-    seconds = []
+    if form:
+        torch.cuda.reset_peak_memory_stats()
+    network, seconds = Network(problem.settings).to(problem.seeds.device), []
+    work = {"epoch": training, "evaluation": evaluation, "sampling": sampling}[measure](
+        problem, network, form
+    )
     for _ in range(problem.settings["train"]["epochs"]):
         began = perf_counter()
         loss = work()
         seconds.append(perf_counter() - began)
-    print_figures(network, loss, seconds=median(seconds))
+    if measure == "epoch" and problem.settings["task"]["kind"] == "node":
+        del work  # gnnbench's peak includes scoring the model, so this one's does too.
+        evaluation(problem, network, form and gpu.FORMS[0])()
+    print(f"{form or 'CPU'}: {median(seconds):.3g} s", file=sys.stderr)
+    return figures(network, loss, seconds=median(seconds))
+
+
+def main(file: str, measure: str, *options: str) -> None:
+    problem = read_problem(Path(file), sparse_features="--plain" not in options)
+    torch.set_num_threads(problem.settings["train"]["threads"])
+    if problem.settings["train"]["device"] == "cpu":
+        return print_figures(timed(problem, measure))
+    problem = problem.to("cuda")
+    tries = [timed(problem, measure, form) for form in gpu.forms_of(problem)]
+    return print_figures(min(tries, key=lambda found: found["seconds"]))
 
 
 main(*sys.argv[1:])

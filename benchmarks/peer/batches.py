@@ -8,7 +8,7 @@ from math import ceil
 import torch
 from torch import Tensor
 from torch_geometric.data import Batch, Data
-from torch_geometric.loader import ClusterData, GraphSAINTRandomWalkSampler, NeighborLoader
+from torch_geometric.loader import GraphSAINTRandomWalkSampler, NeighborLoader
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.utils import add_self_loops
 from torch_sparse import SparseTensor
@@ -26,6 +26,8 @@ class Step:
     labels: Tensor
     loss_weight: Tensor | None = None
     graphs: Batch | None = None
+    targets: list[int] | None = None
+    """Each layer's destinations, where the blocks shrink."""
 
 
 Epoch = Callable[[], Iterator[Step]]
@@ -35,8 +37,8 @@ def epochs_of(problem: Problem) -> Epoch:
     if problem.settings["task"]["kind"] in ("graph", "isomorphism"):
         return _whole_graphs(problem)
     strategies = {
-        "full": _full, "neighbor": _neighbor, "restart-walk": _restart_walk, "cluster": _cluster,
-        "saint": _saint, "sgc": _sgc,
+        "full": full, "neighbor": _neighbor, "restart-walk": _restart_walk, "cluster": _cluster,
+        "saint": _saint, "sgc": sgc,
     }  # fmt: skip
     return strategies[problem.settings["sampler"]["kind"]](problem)
 
@@ -47,13 +49,13 @@ def full_step(problem: Problem) -> Step:
     if model["layer"] == "gcn":
         block = gcn_norm(block)
     elif model["layer"] == "gat":
-        block = add_self_loops(_edge_index(block), num_nodes=block.size(0))[0]
+        block = add_self_loops(edge_index(block), num_nodes=block.size(0))[0]
     return Step(problem.x, [block] * model["layers"], problem.seeds, problem.labels)
 
 
 def neighbor_loader(problem: Problem) -> NeighborLoader:
     sampler = problem.settings["sampler"]
-    data = Data(x=problem.x, edge_index=_edge_index(problem.adjacency))
+    data = Data(x=problem.x, edge_index=edge_index(problem.adjacency))
     nodes = problem.seeds[:, 0]
     return NeighborLoader(
         data,
@@ -65,13 +67,13 @@ def neighbor_loader(problem: Problem) -> NeighborLoader:
     )
 
 
-def _full(problem: Problem) -> Epoch:
-    step = full_step(problem)
+def full(problem: Problem, step: Step | None = None) -> Epoch:
+    step = step or full_step(problem)
+    labels = torch.cat([torch.ones_like(step.labels), torch.zeros_like(step.labels)])
 
     def with_negatives() -> Iterator[Step]:
         # Unlike gnnbench's, these are not checked against the edges, which is the cheaper way.
-        negatives = torch.randint(problem.adjacency.size(0), step.seeds.shape)
-        labels = torch.cat([torch.ones(len(negatives)), torch.zeros(len(negatives))])
+        negatives = torch.randint_like(step.seeds, problem.adjacency.size(0))
         yield replace(step, seeds=torch.cat([step.seeds, negatives]), labels=labels)
 
     return with_negatives if problem.settings["task"]["kind"] == "link" else lambda: iter([step])
@@ -84,10 +86,10 @@ def _neighbor(problem: Problem) -> Epoch:
         for batch in loader:
             nodes, edges = list(accumulate(batch.num_sampled_nodes)), accumulate(batch.num_sampled_edges)
             blocks = [
-                _block(*batch.edge_index[:, :end], nodes[hop + 1], nodes[hop])
+                sparse_block(*batch.edge_index[:, :end], nodes[hop + 1], nodes[hop])
                 for hop, end in enumerate(edges)
             ]
-            yield Step(batch.x, blocks[::-1], None, problem.labels[batch.input_id])
+            yield Step(batch.x, blocks[::-1], None, problem.labels[batch.input_id], targets=nodes[-2::-1])
 
     return epoch
 
@@ -127,18 +129,17 @@ def _restart_walk(problem: Problem) -> Epoch:
                 starts = torch.cat([pointers[:1], kept.sum(1).cumsum(0)])
                 shares = (visits / visits.sum(1, keepdim=True))[kept]
                 blocks.append(csr(starts, position[senders], len(nodes), shares))
-            yield Step(problem.x.index_select(0, nodes), blocks[::-1], None, problem.labels[items])
+            x, targets = problem.x.index_select(0, nodes), [block.size(0) for block in blocks[::-1]]
+            yield Step(x, blocks[::-1], None, problem.labels[items], targets=targets)
 
     return epoch
 
 
 def _cluster(problem: Problem) -> Epoch:
-    """ClusterData's parts, cut out by torch-sparse, which gives the sparse matrix directly."""
+    """The same METIS parts, cut out by torch-sparse, which gives the sparse matrix directly."""
     sampler, layers = problem.settings["sampler"], problem.settings["model"]["layers"]
-    data = Data(edge_index=_edge_index(problem.adjacency), num_nodes=len(problem.x))
-    partition = ClusterData(data, sampler["parts"], log=False).partition
-    order, bounds = partition.node_perm, partition.partptr.tolist()
-    adjacency, x, labels = problem.adjacency.permute(order), problem.x[order], _node_labels(problem)[order]
+    order, bounds = problem.part.argsort(), [0, *problem.part.bincount().cumsum(0).tolist()]
+    adjacency, x, labels = problem.adjacency.permute(order), problem.x[order], node_labels(problem)[order]
 
     def epoch() -> Iterator[Step]:
         for parts in torch.randperm(sampler["parts"]).split(sampler["parts_per_batch"]):
@@ -153,7 +154,7 @@ def _cluster(problem: Problem) -> Epoch:
 def _saint(problem: Problem) -> Epoch:
     sampler, layers = problem.settings["sampler"], problem.settings["model"]["layers"]
     # The loader sorts edges by their first row, so the destinations go there.
-    data = Data(x=problem.x, y=_node_labels(problem), edge_index=_edge_index(problem.adjacency).flip(0))
+    data = Data(x=problem.x, y=node_labels(problem), edge_index=edge_index(problem.adjacency).flip(0))
     walks = {"batch_size": sampler["batch_size"], "walk_length": sampler["walk_length"], "log": False}
     steps = ceil(data.num_nodes / next(iter(GraphSAINTRandomWalkSampler(data, **walks))).num_nodes)
     data.share = 1 / problem.adjacency.sum(1)[data.edge_index[0]]
@@ -164,31 +165,36 @@ def _saint(problem: Problem) -> Epoch:
             size, seeds = batch.num_nodes, (batch.y >= 0).nonzero()
             # PyG weighs an edge that the estimate never drew by 10,000, which makes the loss explode.
             shares = batch.edge_norm.clamp(max=sampler["coverage"]) * batch.share
-            block = _block(*batch.edge_index.flip(0), size, size, shares)
+            block = sparse_block(*batch.edge_index.flip(0), size, size, shares)
             weight = batch.node_norm[seeds[:, 0]]
             yield Step(batch.x, [block] * layers, seeds, batch.y[seeds[:, 0]], weight / weight.mean())
 
     return epoch
 
 
-def _sgc(problem: Problem) -> Epoch:
+def sgc(problem: Problem) -> Epoch:
     """The features arrive propagated, which neither side counts as part of an epoch."""
     x, blocks = problem.x[problem.seeds[:, 0]], [None] * problem.settings["model"]["layers"]
 
     def epoch() -> Iterator[Step]:
-        for items in torch.randperm(len(x)).split(problem.settings["sampler"]["batch_size"]):
+        for items in torch.randperm(len(x), device=x.device).split(problem.settings["sampler"]["batch_size"]):
             yield Step(x.index_select(0, items), blocks, None, problem.labels.index_select(0, items))
 
     return epoch
 
 
-def _whole_graphs(problem: Problem) -> Epoch:
-    settings, edge_index, graphs = problem.settings, _edge_index(problem.adjacency), []
+def graph_list(problem: Problem) -> list[Data]:
+    ends, graphs = edge_index(problem.adjacency), []
     starts, edge_starts = problem.graph_ptr.tolist(), problem.adjacency.csr()[0][problem.graph_ptr].tolist()
     for g in range(len(starts) - 1):
         edges = slice(edge_starts[g], edge_starts[g + 1])
         edge_x = None if problem.edge_x is None else problem.edge_x[edges]
-        graphs.append(Data(problem.x[starts[g] : starts[g + 1]], edge_index[:, edges] - starts[g], edge_x))
+        graphs.append(Data(problem.x[starts[g] : starts[g + 1]], ends[:, edges] - starts[g], edge_x))
+    return graphs
+
+
+def _whole_graphs(problem: Problem) -> Epoch:
+    settings, graphs = problem.settings, graph_list(problem)
 
     def epoch() -> Iterator[Step]:
         for items in torch.randperm(len(problem.seeds)).split(settings["sampler"]["batch_size"]):
@@ -196,7 +202,7 @@ def _whole_graphs(problem: Problem) -> Epoch:
             batch = Batch.from_data_list([graphs[g] for g in chosen.tolist()])
             block = batch.edge_index
             if problem.edge_x is None:
-                block = _block(*block, batch.num_nodes, batch.num_nodes)
+                block = sparse_block(*block, batch.num_nodes, batch.num_nodes)
             yield Step(
                 batch.x, [block] * settings["model"]["layers"], seeds, problem.labels[items], None, batch
             )
@@ -204,19 +210,19 @@ def _whole_graphs(problem: Problem) -> Epoch:
     return epoch
 
 
-def _edge_index(adjacency: SparseTensor) -> Tensor:
+def edge_index(adjacency: SparseTensor) -> Tensor:
     destination, source, _ = adjacency.coo()
     return torch.stack([source, destination])
 
 
-def _block(
+def sparse_block(
     source: Tensor, target: Tensor, sources: int, targets: int, value: Tensor | None = None
 ) -> SparseTensor:
     """Of edges that are sorted by target."""
     return SparseTensor(target, None, source, value, (targets, sources), is_sorted=True, trust_data=True)
 
 
-def _node_labels(problem: Problem) -> Tensor:
+def node_labels(problem: Problem) -> Tensor:
     """-1 where a node does not train."""
     labels = problem.labels.new_full((problem.adjacency.size(0),), -1)
     labels[problem.seeds[:, 0]] = problem.labels

@@ -10,7 +10,7 @@ from torch_geometric import transforms
 from torch_geometric.datasets import Planetoid
 from torch_sparse import SparseTensor
 
-from benchmarks.peer.figures import print_figures
+from benchmarks.peer.figures import figures, print_figures
 from benchmarks.peer.models import SparseInputGcn
 
 prepare = [transforms.NormalizeFeatures(), transforms.ToSparseTensor(), transforms.GCNNorm()]
@@ -43,4 +43,4 @@ for _ in range(200):
         best, weights = validation, copy.deepcopy(model.state_dict())
 model.load_state_dict(weights)
 print(f"Test accuracy {accuracy(data.test_mask):.3f}", file=sys.stderr)
-print_figures(model, loss.item())
+print_figures(figures(model, loss.item()))

@@ -48,8 +48,8 @@ class Encoder(nn.Module):
                     x = conv(x)
                 case "gine":
                     x = conv(x, block, step.graphs.edge_attr)
-                case "sage" if block.size(0) < len(x):
-                    x = conv((x, x[: block.size(0)]), block)
+                case "sage" if step.targets:
+                    x = conv((x, x[: step.targets[i]]), block)
                 case _:
                     x = conv(x, block)
             if i < len(self.norms):

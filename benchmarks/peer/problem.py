@@ -1,7 +1,7 @@
 """What gnnbench exported for a case, as tensors."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,11 @@ class Problem:
     labels: Tensor
     val_seeds: Tensor
     val_labels: Tensor
+    part: Tensor | None
+    """Each node's cluster."""
+
+    def to(self, device: str) -> "Problem":
+        return replace(self, **{name: v.to(device) for name, v in vars(self).items() if hasattr(v, "to")})
 
 
 def read_problem(file: Path, *, sparse_features: bool) -> Problem:
@@ -38,7 +43,9 @@ def read_problem(file: Path, *, sparse_features: bool) -> Problem:
     kind = torch.float32 if settings["outputs"] == 1 else torch.int64
     examples = [t for n in ("train", "val") for t in (arrays[n].long(), arrays[f"{n}_labels"].to(kind))]
     adjacency = csr(arrays["indptr"], arrays["indices"], nodes)
-    return Problem(settings, adjacency, x, arrays.get("edge_x"), arrays["graph_ptr"], *examples)
+    return Problem(
+        settings, adjacency, x, arrays.get("edge_x"), arrays["graph_ptr"], *examples, arrays.get("part")
+    )
 
 
 def csr(pointers: Tensor, columns: Tensor, width: int, values: Tensor | None = None) -> SparseTensor:

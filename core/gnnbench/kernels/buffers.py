@@ -55,8 +55,10 @@ _lent: dict[int, tuple[weakref.ref, _Segment, int, int]] = {}
 _dead: deque[weakref.ref] = deque()
 
 
-def empty(rows: int, width: int) -> Tensor:
-    """An uninitialised float32 matrix on the CPU."""
+def empty(rows: int, width: int, beside: Tensor | None = None) -> Tensor:
+    """An uninitialised float32 matrix on the CPU, or on the device of `beside`."""
+    if beside is not None and not beside.is_cpu:
+        return beside.new_empty(rows, width)
     if rows * width < POOLED.get():
         return torch.empty(rows, width)
     size = -(-rows * width // _LINE) * _LINE

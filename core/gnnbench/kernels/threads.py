@@ -54,7 +54,7 @@ class Loop:
     """Decorates `f(piece, start, stop, *arguments)`, to be called as `f(count, pieces, *arguments)`."""
 
     def __init__(self, function: Callable[..., None]) -> None:
-        self._function = function
+        self._function, self.name = function, function.__name__.lstrip("_")
         kinds = list(inspect.get_annotations(function, eval_str=True).values())[3:-1]
         names = [kind.__metadata__[0] if kind not in (int, float) else None for kind in kinds]
         self._dtypes = [

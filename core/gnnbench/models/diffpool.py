@@ -14,7 +14,7 @@ from gnnbench.config.schema import Model
 from gnnbench.config.tasks import GraphTask, IsomorphismTask
 from gnnbench.errors import InputError
 from gnnbench.graph import Block
-from gnnbench.kernels.device import subkey, upload
+from gnnbench.kernels.device import subkey, upload_all
 from gnnbench.kernels.pooling import segment_max
 from gnnbench.kernels.sparse import Sparse, aggregate
 from gnnbench.models.dense import Linear, normed
@@ -48,7 +48,7 @@ def tiling(block: Block, graph_ptr: np.ndarray, device: torch.device, *, backwar
         ends = np.concatenate([[0], np.cumsum(np.square(block.weight, dtype=np.float64))])[ends]
     owners = np.repeat(np.arange(len(sizes)), tiles)
     arrays = slots, owners, sizes.astype(np.float32), np.diff(ends).astype(np.float32)
-    return Tiling(adjacency(block).staged(device, backward=backward), *(upload(a, device) for a in arrays))
+    return Tiling(adjacency(block).staged(device, backward=backward), *upload_all(arrays, device))
 
 
 class DiffPool(nn.Module):

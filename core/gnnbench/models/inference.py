@@ -103,7 +103,7 @@ class Inference:
         first = compute(0, min(self._step, rows))
         if rows <= self._step:
             return first
-        out = empty(rows, first.shape[1]) if first.is_cpu else first.new_empty(rows, first.shape[1])
+        out = empty(rows, first.shape[1], first)
         out[: self._step] = first
         del first
         for start in range(self._step, rows, self._step):

@@ -23,7 +23,7 @@ class Cluster(Subgraphs):
         progress(f"Partitioning into {settings.parts:,} parts")
         key = digest(job.graph.indptr, job.graph.indices, settings.parts)
         part = cached_arrays("parts", key, lambda: {"part": partition(job.graph, settings.parts)})["part"]
-        sizes = np.bincount(part)
+        self.part, sizes = part, np.bincount(part)
         self._members = np.argsort(part, kind="stable").astype(np.int32)
         self._ends = np.concatenate([[0], np.cumsum(sizes[sizes > 0])])
         self._per_batch = settings.parts_per_batch

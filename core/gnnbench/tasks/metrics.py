@@ -24,9 +24,13 @@ def score(
     name: str, kind: LabelKind, outputs: np.ndarray, labels: np.ndarray, threshold: float = 0.5
 ) -> float | None:
     if kind == "multiclass" and name == "accuracy":
-        return float(np.mean(outputs.argmax(1) == labels[:, 0]))
+        return accuracy(outputs.argmax(1), labels)
     defined = [value for value in column_scores(name, kind, outputs, labels, threshold) if value is not None]
     return float(np.mean(defined)) if defined else None
+
+
+def accuracy(winners: np.ndarray, labels: np.ndarray) -> float:
+    return float(np.mean(winners == labels[:, 0]))
 
 
 def column_scores(

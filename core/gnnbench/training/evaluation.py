@@ -1,8 +1,12 @@
 """The one evaluator: a model's loss and metrics on the whole of validation or test."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from gnnbench.config.tasks import RANKING_METRICS
 from gnnbench.examples import Part
@@ -14,11 +18,25 @@ from gnnbench.training.predictor import GraphPredictor, NodePredictor
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
+    """Most epochs read little of this, so the rest stays on the device until it is asked for."""
+
     loss: float
-    outputs: np.ndarray
-    """Probabilities, or values in the labels' units."""
-    scores: np.ndarray
-    """Before the sigmoid, which rounds confident scores into ties."""
+    raw: Tensor
+    to_outputs: Callable[[Tensor], np.ndarray]
+
+    @cached_property
+    def outputs(self) -> np.ndarray:
+        """Probabilities, or values in the labels' units."""
+        return self.to_outputs(self.raw)
+
+    @cached_property
+    def scores(self) -> np.ndarray:
+        """Before the sigmoid, which rounds confident scores into ties."""
+        return self.raw.cpu().numpy()
+
+    @property
+    def winners(self) -> np.ndarray:
+        return self.scores.argmax(1) if self.raw.is_cpu else self.raw.argmax(1).cpu().numpy()
 
 
 class Evaluator:
@@ -32,7 +50,7 @@ class Evaluator:
             self.seeds = np.concatenate([self.seeds, negatives])
             self.labels = np.concatenate([self.labels, np.zeros((len(negatives), 1))])
         self._objective = assembly.fitted.objective
-        self._targets = self._objective.targets(self.labels)
+        self._targets = self._objective.targets(self.labels).to(assembly.device)
         self._predictor = self.predictor(np.arange(len(self.seeds)))
 
     def predictor(self, chosen: np.ndarray) -> NodePredictor | GraphPredictor:
@@ -45,9 +63,10 @@ class Evaluator:
         return NodePredictor(assembly.network, scene, seeds, assembly.pair_features(labelled))
 
     def predict(self) -> Predictions:
-        scores = self._predictor.scores().float().cpu()
-        loss = self._objective.loss(scores, self._targets).item()
-        return Predictions(loss, self._objective.outputs(scores), scores.numpy())
+        scores = self._predictor.scores().float()
+        return Predictions(
+            self._objective.loss(scores, self._targets).item(), scores, self._objective.outputs
+        )
 
     def threshold(self, predictions: Predictions) -> float:
         """Of two classes, the probability with the best F1; but accuracy as the run's metric means 0.5."""
@@ -63,6 +82,8 @@ class Evaluator:
             return metrics.ranking(name, found, others.reshape(self._part.negatives.shape[:-1]), k)
         if name in ("roc_auc", "average_precision") and self._kind != "multiclass":
             return metrics.score(name, self._kind, predictions.scores, self.labels)
+        if name == "accuracy" and self._kind == "multiclass":
+            return metrics.accuracy(predictions.winners, self.labels)
         if threshold is None:
             threshold = self.threshold(predictions)
         return metrics.score(name, self._kind, predictions.outputs, self.labels, threshold)
@@ -80,11 +101,9 @@ class Evaluator:
 
         dataset = self._assembly.experiment.dataset
         graph = Graph.from_edges(dataset.edge_index[:, self._part.scope.edges], dataset.nodes.rows)
-        counts = common_neighbors(graph, self.seeds)[:, None]
+        counts = Predictions(0, torch.from_numpy(common_neighbors(graph, self.seeds)[:, None]), Tensor.numpy)
         names = ("roc_auc", "average_precision", *RANKING_METRICS)
-        return {
-            "common_neighbors": {name: self.score(name, Predictions(0, counts, counts)) for name in names}
-        }
+        return {"common_neighbors": {name: self.score(name, counts) for name in names}}
 
     def undefined_columns(self) -> int:
         """How many of several label columns hold one class or none here, and so have no ROC-AUC."""

@@ -8,11 +8,10 @@ from itertools import islice
 from time import perf_counter
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from gnnbench.graph import Batch
-from gnnbench.kernels.device import upload
+from gnnbench.kernels.device import upload_all
 from gnnbench.models.network import Staged
 from gnnbench.training.assembly import Assembly
 
@@ -79,16 +78,15 @@ class Feeder:
         device, targets = self._assembly.device, self._targets[batch.items]
         if negatives := len(batch.seeds) - len(batch.items):
             targets = np.concatenate([targets, np.zeros((negatives, 1), targets.dtype)])
+        pair_x = None if self._pair_x is None else self._pair_x[batch.items]
+        weight = None if batch.loss_weight is None else batch.loss_weight.astype(np.float32, copy=False)
+        there = upload_all([targets, pair_x, weight], device)
         return Ready(
             staged,
-            upload(targets, device),
-            None if self._pair_x is None else upload(self._pair_x[batch.items], device),
-            _weights(batch.loss_weight, device),
+            there[0],
+            there[1],
+            there[2],
             len(batch.items),
             self._sampler.job.graph.num_nodes if batch.nodes is None else len(batch.nodes),
             batch.messages,
         )
-
-
-def _weights(weights: np.ndarray | None, device: torch.device) -> Tensor | None:
-    return None if weights is None else upload(weights.astype(np.float32, copy=False), device)

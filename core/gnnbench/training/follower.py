@@ -40,7 +40,8 @@ def _work(ranks: Ranks, job: Brief) -> None:
         )
     experiment = label(config, source)
     for repeat, steps in groupby(iter(ranks.order, [0, 0, 0]), lambda order: order[0]):
-        assembly = Assembly(experiment, *experiment.repeats[repeat], device)
+        seed, fold = experiment.repeats[repeat]
+        assembly = Assembly(experiment, seed, fold, device)
         transfer.initialise(assembly, repeat)
         feeder, optimizer = Feeder(assembly, cores), Adam(assembly.network.parameters())
         drawing = 0

@@ -1,0 +1,82 @@
+"""`python -m benchmarks.profile CASE…` says where an epoch of each case goes, to show how near its floor it is.
+
+On a CPU the floor is the dense products. On a GPU it is the time for which the card runs kernels.
+"""
+
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+from time import perf_counter
+from typing import Any
+from unittest.mock import patch
+
+import torch
+
+import gnnbench
+from benchmarks.cases import GROUPS, Case
+from benchmarks.inside import make_graph
+from gnnbench.kernels import threads
+from gnnbench.training import loop
+
+_SHOWN = 8
+
+
+@contextmanager
+def _on_cpu(spent: Counter[str]) -> Iterator[None]:
+    plain = threads.Loop.__call__
+
+    def timed(self: threads.Loop, *arguments: Any) -> None:
+        began = perf_counter()
+        plain(self, *arguments)
+        spent[self.name] += perf_counter() - began
+
+    with patch.object(threads.Loop, "__call__", timed):
+        yield
+
+
+@contextmanager
+def _on_gpu(spent: Counter[str]) -> Iterator[None]:
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        yield
+    for event in profile.key_averages():
+        if event.device_time_total and not event.key.startswith("Memcpy"):
+            spent[event.key.removeprefix("void ").removeprefix("at::native::")[:48]] += (
+                event.device_time_total / 1e6
+            )
+
+
+def profile(case: Case, folder: Path) -> str:
+    """The last epoch is watched. Watching slows it, so shares are of the median of the others."""
+    settings, spent, seconds = case.preset, Counter[str](), []
+    if graph := settings["data"].get("path"):
+        make_graph(folder / graph)
+        settings["data"] = {"path": folder / graph}
+    watch = _on_cpu if case.device == "cpu" else _on_gpu
+    name = "_validate" if case.measure == "evaluation" else "_train_epoch"
+    plain: Callable[[loop.Loop], Any] = getattr(loop.Loop, name)
+
+    def epoch(self: loop.Loop) -> Any:
+        if len(seconds) == case.epochs - 1:
+            with watch(spent):
+                return plain(self)
+        began, result = perf_counter(), plain(self)
+        seconds.append(perf_counter() - began)
+        return result
+
+    with patch.object(loop.Loop, name, epoch):
+        gnnbench.train(settings)
+    wall = median(seconds[1:])
+    shares = ", ".join(f"{kernel} {time / wall:.0%}" for kernel, time in spent.most_common(_SHOWN))
+    return f"{case.name}: {1000 * wall:.4g} ms, {spent.total() / wall:.0%} in kernels: {shares}"
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        for group, cases in GROUPS.items():
+            for case in cases:
+                if {group, case.name} & set(sys.argv[1:]):
+                    print(profile(case, Path(scratch)), flush=True)

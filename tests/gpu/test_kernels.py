@@ -1,0 +1,107 @@
+"""A GPU's kernels against the CPU's, which other tests hold to PyG. With no GPU, Triton's interpreter runs."""
+
+import copy
+import os
+
+import numpy as np
+import pytest
+import torch
+from scipy.sparse import coo_array, csr_array
+
+from gnnbench.kernels.device import CHUNK, form
+from gnnbench.models.inference import Inference
+from gnnbench.models.inputs import Inputs
+from tests.models.cases import as_graph, assert_close, build, features, random_graph, reaching, whole
+
+DROPOUT = {"dropout": 0.3, "input_dropout": 0.2, "attention_dropout": 0.3}
+MODELS = {
+    "gcn": {"layer": "gcn", "norm": "batch", "residual": "learned"},
+    "sage": {"layer": "sage", "norm": "layer", "activation": "gelu"},
+    "gat": {"layer": "gat", "heads": 3, "activation": "elu"},
+    "gin": {"layer": "gin", "residual": True},
+    "gine": {"layer": "gine", "norm": "batch", "activation": "elu"},
+}
+
+
+@pytest.fixture
+def move(monkeypatch):
+    """Call it once the CPU has given its answer, for the device to compare."""
+
+    def to_device(kernels="triton"):
+        device = torch.device("cuda:0" if torch.cuda.is_available() else "cpu")
+        if device.type == "cpu" and os.environ["TRITON_INTERPRET"] != "1":
+            pytest.skip("needs a GPU that torch can use")
+        pytest.importorskip("triton")
+        monkeypatch.setenv("GNNBENCH_KERNELS", kernels)
+        assert form(device) == kernels
+        return device
+
+    return to_device
+
+
+def with_a_hub(nodes=24):
+    """Node 0 hears, and node 1 sends, 300 messages, which is past what one warp takes."""
+    random = np.random.default_rng(0)
+    others = random.integers(2, nodes - 2, (2, 300))
+    ends = np.concatenate([[0 * others[0], others[0]], [others[1], 0 * others[1] + 1]], 1)
+    ends = ends[:, np.argsort(ends[0], kind="stable")]
+    indptr = np.searchsorted(ends[0], np.arange(nodes + 1))
+    return as_graph(csr_array((random.integers(1, 4, 600), ends[1], indptr), (nodes, nodes)), weighted=True)
+
+
+def step(network, batch, x, edge_x, device):
+    network = copy.deepcopy(network).to(device)
+    scores = network(network.stage(batch, Inputs(x, edge_x, device)), key=12345).scores
+    (scores * torch.from_numpy(features(*scores.shape)).to(device)).sum().backward()
+    gradients = {f"{name} gradient": parameter.grad for name, parameter in network.named_parameters()}
+    found = {"scores": scores.detach(), **gradients, **network.state_dict()}
+    return {name: tensor.cpu() for name, tensor in found.items()}
+
+
+def compare(move, graph, model, *, seeds=None, sparse=False, kernels="triton"):
+    x, edge_x = features(graph.num_nodes, 20, 0.1 if sparse else 1), features(len(graph.indices), 3)
+    network = build({"features": 20, "outputs": 3, "edge_features": 3}, **{"hidden": 18} | model)
+    batch = whole(graph, 2) if seeds is None else reaching(graph, 2, np.array(seeds, np.int32))
+    problem = network, batch, csr_array(x) if sparse else x, edge_x
+    expected = step(*problem, "cpu")
+    assert_close(step(*problem, move(kernels)), expected)
+
+
+@pytest.mark.parametrize("layer", MODELS)
+def test_a_step_on_a_graph_with_hubs_equals_the_cpus_with_the_same_dropout(move, layer):
+    compare(move, with_a_hub(), MODELS[layer] | DROPOUT)
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize("layer", ["gcn", "sage", "gat"])
+def test_a_step_on_shrinking_blocks_equals_the_cpus(move, layer, sparse):
+    rates = DROPOUT if sparse else {}
+    compare(move, random_graph(60, 110), MODELS[layer] | rates, seeds=[3, 20, 21, 59], sparse=sparse)
+
+
+@pytest.mark.parametrize("layer", ["gcn", "gat"])
+def test_a_graph_with_no_edges_equals_the_cpus(move, layer):
+    compare(move, random_graph(6, 0, directed=False), MODELS[layer])
+
+
+@pytest.mark.parametrize("kernels", ["triton", "torch"])
+@pytest.mark.parametrize("layer", MODELS)
+def test_wide_layers_on_a_large_graph_equal_the_cpus(cuda, move, layer, kernels):
+    ends = np.random.default_rng(0).random((2, 60_000)) ** 3 * 6000
+    links = coo_array((np.ones(60_000), tuple(ends.astype(int))), (6000, 6000))
+    smooth = MODELS[layer] | {"hidden": 390, "activation": "elu", "norm": "batch"}
+    if layer == "gine":  # Its messages pass a ReLU, and rounding flips a few of so many.
+        smooth["hidden"] = 6
+    compare(move, as_graph(links + links.T, symmetric=True), smooth, kernels=kernels)
+
+
+@pytest.mark.parametrize("layer", ["gcn", "sage", "gat"])
+def test_evaluation_in_chunks_equals_the_cpus(move, layer):
+    graph, x, nodes = random_graph(40, 120, weighted=True), features(40, 5), np.arange(0, 40, 7)
+    network = build({"features": 5, "outputs": 3}, hidden=18, **MODELS[layer])
+    expected, device = Inference(network, graph, Inputs(x, None, "cpu"), nodes)(), move()
+    before = CHUNK.set(20 if device.type == "cuda" else 160)
+    try:
+        assert_close(Inference(network.to(device), graph, Inputs(x, None, device), nodes)().cpu(), expected)
+    finally:
+        CHUNK.reset(before)
