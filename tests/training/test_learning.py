@@ -133,13 +133,15 @@ def test_the_same_seed_repeats_exactly_whatever_the_number_of_sampling_threads(m
     assert runs[0] == runs[1] != runs[2]
 
 
-def test_a_diverged_loss_fails_with_its_cause_and_keeps_the_best_weights():
+def test_a_diverged_loss_fails_with_its_cause_and_keeps_the_best_weights(monkeypatch):
     dataset = communities()
     dataset = with_columns(dataset, "node", group=numbers(dataset.nodes.matrix[:, 0]))
-    with pytest.raises(RunError, match=r"diverged.*train\.lr"):
-        fit(dataset, {"train.lr": 1e30, "train.epochs": 50})
-    first = fit(dataset, {"train.epochs": 1})
-    assert all(weight.isfinite().all() for weight in load_model(find_run(first.run), 0)[0].values())
+    best = load_model(find_run(fit(dataset, {"train.epochs": 2}).run), 0)[0]
+    monkeypatch.setattr("gnnbench.training.loop.learning_rate", lambda _, epoch: 0.01 if epoch < 3 else 1e30)
+    with pytest.raises(RunError, match=r"diverged.*train\.lr.*epoch 2, the best, are kept"):
+        fit(dataset, {"train.epochs": 50})
+    kept = load_model(find_run("last"), 0)[0]
+    assert all(kept[name].equal(weight) for name, weight in best.items())
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)

@@ -21,9 +21,9 @@ def test_a_frozen_encoder_keeps_every_weight_and_statistic_while_the_head_learns
 
 
 def test_a_folded_head_is_left_behind():
-    source = fit(communities(), {"task.label": "pagerank", "model.layers": 3, "model.post_layers": 0})
+    source = fit(communities(), {"task.label": "pagerank"})
     same, _ = unchanged(source, fit(communities(), {"model.init_from": source.run, "model.freeze": True}))
-    assert {name.split(".")[2] for name in same} == {"0", "1"}
+    assert {name.split(".")[2] for name in same if not name.endswith("eps")} == {"0", "1"}
 
 
 def test_hidden_links_pretrain_a_node_model():

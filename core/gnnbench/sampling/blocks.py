@@ -54,7 +54,7 @@ def numbering(num_nodes: int) -> Iterator[Numbering]:
     """Each thread keeps one array as long as the graph and wipes what it used, so a batch costs its own size."""
     arrays = vars(_scratch).pop("arrays", None)
     if arrays is None or len(arrays[0]) < num_nodes:
-        arrays = np.full(num_nodes, -1, np.int32), np.empty(num_nodes, np.int32)
+        arrays = np.full(num_nodes, -1, np.int32), np.empty(num_nodes + 1, np.int32)
     numbers = Numbering(*arrays)
     yield numbers
     numbers.number[numbers.nodes] = -1
@@ -65,12 +65,10 @@ def numbering(num_nodes: int) -> Iterator[Numbering]:
 def _number(nodes: np.ndarray, number: np.ndarray, met: np.ndarray, count: int) -> tuple[np.ndarray, int]:
     numbers = np.empty(len(nodes), np.int32)
     for i in range(len(nodes)):
-        node = nodes[i]
-        if number[node] < 0:
-            number[node] = count
-            met[count] = node
-            count += 1
-        numbers[i] = number[node]
+        known = number[nodes[i]]  # With no branch, which would be a coin's toss.
+        numbers[i] = number[nodes[i]] = known + (known < 0) * (count + 1)
+        met[count] = nodes[i]
+        count += known < 0
     return numbers, count
 
 

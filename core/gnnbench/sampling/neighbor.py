@@ -1,11 +1,10 @@
 """GraphSAGE sampling (Hamilton et al., 2017): at most H_k neighbors at hop k, uniformly without replacement."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from gnnbench.jit import kernel, random_below
-from gnnbench.sampling.blocks import Messages, messages_at
+from gnnbench.kernels.threads import Floats, Ints, Longs, Loop, pieces
+from gnnbench.sampling.blocks import Messages
 from gnnbench.sampling.khop import KHop
 from gnnbench.sampling.sampler import Job
 
@@ -18,36 +17,53 @@ class Neighbor(KHop):
     def hop(self, frontier: np.ndarray, distance: int, key: int) -> Messages:
         if self.fanout[distance] < 0:
             return super().hop(frontier, distance, key)
-        counts, positions, stands_for = _choose(self.job.graph.indptr, frontier, self.fanout[distance], key)
-        messages = messages_at(self.job.graph, counts, positions)
-        return replace(
-            messages, weight=stands_for if messages.weight is None else stands_for * messages.weight
+        graph = self.job.graph
+        starts, degrees, ends = _spans(graph.indptr, frontier, self.fanout[distance])
+        positions, senders, weight = (np.empty(ends[-1], kind) for kind in (np.int64, np.int32, np.float32))
+        parts = pieces(16 * len(senders))
+        _choose(len(frontier), parts, starts, degrees, ends, graph.indices, key, positions, senders, weight)
+        if graph.weight is not None:
+            weight *= graph.weight[positions]
+        return Messages(
+            np.diff(ends), senders, weight, None if graph.edge_ids is None else graph.edge_ids[positions]
         )
 
 
 @kernel
-def _choose(
-    indptr: np.ndarray, frontier: np.ndarray, fanout: int, key: int
+def _spans(
+    indptr: np.ndarray, frontier: np.ndarray, fanout: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Floyd's algorithm. Each of the k messages kept out of d stands for d / k of them."""
-    counts, starts, degrees = np.empty((3, len(frontier)), np.int64)
-    total = widest = 0
+    """Where each node's messages start in the graph, how many it has, and where those kept end in the batch."""
+    starts, degrees = np.empty((2, len(frontier)), np.int64)
+    ends = np.zeros(len(frontier) + 1, np.int64)
     for i in range(len(frontier)):
         starts[i] = indptr[frontier[i]]
         degrees[i] = indptr[frontier[i] + 1] - starts[i]
-        counts[i] = min(degrees[i], fanout)
-        total += counts[i]
-        widest = max(widest, degrees[i])
-    positions, stands_for = np.empty(total, np.int64), np.empty(total, np.float32)
-    taken_by = np.zeros(widest, np.int32)
-    at = 0
-    for i in range(len(frontier)):
-        for last in range(degrees[i] - counts[i], degrees[i]):
-            pick = last
-            if degrees[i] > fanout:
-                drawn = int(random_below(key, at, last + 1))
-                pick = last if taken_by[drawn] == i + 1 else drawn
-                taken_by[pick] = i + 1
-            positions[at], stands_for[at] = starts[i] + pick, degrees[i] / counts[i]
-            at += 1
-    return counts, positions, stands_for
+        ends[i + 1] = ends[i] + min(degrees[i], fanout)
+    return starts, degrees, ends
+
+
+@Loop
+def _choose(
+    piece: int, start: int, stop: int, starts: Longs, degrees: Longs, ends: Longs, indices: Ints, key: int,
+    positions: Longs, senders: Ints, stands_for: Floats,
+) -> None:  # fmt: skip
+    """k of d messages, by Floyd's algorithm in k² steps or by one sweep in d. Each stands for d / k."""
+    for i in range(start, stop):
+        first, at, kept, degree = starts[i], ends[i], ends[i + 1] - ends[i], degrees[i]
+        if kept * kept < 8 * degree:
+            for last in range(degree - kept, degree):
+                drawn, taken = first + random_below(key, at, last + 1), False
+                for earlier in range(ends[i], at):
+                    taken |= positions[earlier] == drawn
+                positions[at] = first + last if taken else drawn
+                at += 1
+        else:
+            for e in range(degree):
+                if at < ends[i + 1]:
+                    positions[at] = first + e
+                    at += random_below(~key, first + e, degree - e) < ends[i + 1] - at
+        for at in range(ends[i], ends[i + 1]):
+            stands_for[at] = degree / kept
+    for at in range(ends[start], ends[stop]):  # Apart, so that the cache misses overlap.
+        senders[at] = indices[positions[at]]

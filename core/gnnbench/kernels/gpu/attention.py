@@ -1,6 +1,5 @@
 """GAT's softmax over each destination's messages, and its gradient."""
 
-
 from torch import Tensor
 
 from gnnbench.kernels.gpu.launch import Resident, by_row, own_row, tile, tl, triton

@@ -1,6 +1,5 @@
 """The product of a sparse matrix and a dense one."""
 
-
 from torch import Tensor
 
 from gnnbench.kernels.gpu.launch import Resident, by_row, own_row, tile, tl, triton
