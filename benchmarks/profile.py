@@ -27,14 +27,24 @@ _SHOWN = 8
 
 @contextmanager
 def _on_cpu(spent: Counter[str]) -> Iterator[None]:
-    plain = threads.Loop.__call__
+    """The dense products are a compiled loop of ours or one of three functions of torch's."""
 
-    def timed(self: threads.Loop, *arguments: Any) -> None:
-        began = perf_counter()
-        plain(self, *arguments)
-        spent[self.name] += perf_counter() - began
+    def timed(owner: Any, attribute: str) -> Any:
+        plain = getattr(owner, attribute)
 
-    with patch.object(threads.Loop, "__call__", timed):
+        def call(first: Any, *arguments: Any, **options: Any) -> Any:
+            began, result = perf_counter(), plain(first, *arguments, **options)
+            spent[first.name if owner is threads.Loop else "product"] += perf_counter() - began
+            return result
+
+        return patch.object(owner, attribute, call)
+
+    with (
+        timed(threads.Loop, "__call__"),
+        timed(torch, "mm"),
+        timed(torch, "addmm"),
+        timed(torch.Tensor, "addmm_"),
+    ):
         yield
 
 

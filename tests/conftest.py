@@ -7,6 +7,7 @@ import pytest
 
 # Set before gnnbench is imported, and inherited by trainers: compiled kernels are shared by every test.
 os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(tempfile.gettempdir()) / f"gnnbench-tests-{os.getuid()}"))
+os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
 os.environ.setdefault("TRITON_CACHE_DIR", f"{os.environ['NUMBA_CACHE_DIR']}/triton")
 # With no GPU, Triton's kernels are tested in its interpreter.
 os.environ.setdefault("TRITON_INTERPRET", "0" if shutil.which("nvidia-smi") else "1")

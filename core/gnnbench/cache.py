@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -11,7 +12,9 @@ from filelock import FileLock
 
 from gnnbench.paths import cache_dir
 
-_MANIFEST = "sizes.json"
+_MANIFEST = "contents.json"
+# Files of up to 16 MiB are checked whole, and larger ones in this many evenly spread blocks.
+_BLOCKS, _BLOCK_BYTES = 256, 2**16
 
 
 def digest(*parts: object) -> str:
@@ -27,7 +30,7 @@ def digest(*parts: object) -> str:
 
 
 def cached_folder(kind: str, key: str, build: Callable[[Path], None]) -> Path:
-    """The folder that `build` fills for `key`. One that is unfinished or has lost bytes is built again."""
+    """The folder that `build` fills for `key`. One that is unfinished or damaged is built again."""
     folder = cache_dir() / kind / key
     if _is_whole(folder):
         return folder
@@ -38,7 +41,7 @@ def cached_folder(kind: str, key: str, build: Callable[[Path], None]) -> Path:
             folder.mkdir()
             try:
                 build(folder)
-                (folder / _MANIFEST).write_text(json.dumps(_sizes(folder)))
+                (folder / _MANIFEST).write_text(json.dumps(_contents(folder)))
             except BaseException:
                 shutil.rmtree(folder, ignore_errors=True)
                 raise
@@ -62,13 +65,22 @@ def map_array(file: Path) -> np.ndarray:
     return np.asarray(np.load(file, mmap_mode="c"))
 
 
-def _sizes(folder: Path) -> dict[str, int]:
+def _contents(folder: Path) -> dict[str, list[int]]:
     files = (file for file in folder.rglob("*") if file.is_file() and file.name != _MANIFEST)
-    return {str(file.relative_to(folder)): file.stat().st_size for file in files}
+    return {str(file.relative_to(folder)): _size_and_checksum(file) for file in files}
+
+
+def _size_and_checksum(file: Path) -> list[int]:
+    size, checksum = file.stat().st_size, 0
+    with file.open("rb") as stream:
+        for start in (*range(0, size, max(size // _BLOCKS, _BLOCK_BYTES)), max(size - _BLOCK_BYTES, 0)):
+            stream.seek(start)
+            checksum = zlib.crc32(stream.read(_BLOCK_BYTES), checksum)
+    return [size, checksum]
 
 
 def _is_whole(folder: Path) -> bool:
     try:
-        return bool(json.loads((folder / _MANIFEST).read_text()) == _sizes(folder))
+        return bool(json.loads((folder / _MANIFEST).read_text()) == _contents(folder))
     except (OSError, ValueError):
         return False

@@ -109,7 +109,7 @@ def _wait(
                 show(stopping)
                 if not view.state.alive or any(number in leaving for number in heard):
                     break
-                time.sleep(0.05 if view.state.elapsed < 30 else 0.25)
+                time.sleep(0.05 if view.state.elapsed < 3 else 0.25)
         if view.state.alive:
             say(f"Detached. The {folder.noun} goes on: gnnbench attach {folder.id}")
     except OSError:

@@ -33,7 +33,7 @@ class _Analysis(Page):
         raise NotImplementedError
 
     def on_mount(self) -> None:
-        self.run_worker(self.analyse)  # type: ignore[arg-type]
+        self.run_worker(self.analyse())
 
     def on_unmount(self) -> None:
         self.job.close()

@@ -90,14 +90,16 @@ class Pick(Dialog[Option]):
 class Ask(Dialog[bool]):
     """A line of text that is handed to `accept`. An InputError from it is shown, and the line stays."""
 
-    def __init__(self, heading: str, question: str, text: str, accept: Callable[[str], object]) -> None:
+    def __init__(
+        self, heading: str, question: str | Text, text: str, accept: Callable[[str], object]
+    ) -> None:
         super().__init__(heading, "enter accepts · esc cancels")
         self.question, self.text, self.accept = question, text, accept
 
     def compose(self) -> ComposeResult:
         with self.box:
             yield Input(self.text, compact=True)
-            yield Static(Group(Text(self.question, "muted")), id="detail")
+            yield Static(Group(Text.assemble(self.question, style="muted")), id="detail")
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         try:

@@ -57,7 +57,7 @@ def _listing(folder: Path) -> list[Item]:
         with os.scandir(folder) as entries:
             items = [Item(Path(e.path), e.name, e.is_dir()) for e in entries if not e.name.startswith(".")]
     except OSError as error:
-        raise InputError(f"{folder} cannot be listed: {error.strerror}.") from None
+        raise InputError(f"Cannot list this folder: {error.strerror}. {folder}") from None
     items.sort(key=lambda item: (not item.is_folder, item.name.casefold()))
     return [Item(folder.parent, "..", True)] * (folder != folder.parent) + items
 

@@ -20,6 +20,7 @@ from gnnbench.runs.view import Repeat, RunView
 from gnnbench_tui.bindings import Bindings, bind
 from gnnbench_tui.cli.formats import metric_name
 from gnnbench_tui.screens.curve_page import LENS, CurvePage
+from gnnbench_tui.screens.predicting import ask_to_predict
 from gnnbench_tui.screens.steering import STEERING, can_steer, steer
 from gnnbench_tui.widgets import results
 from gnnbench_tui.widgets.curves import extras_plot, loss_plot, metric_plot
@@ -71,6 +72,7 @@ class Run(CurvePage):
     }  # fmt: skip
     BINDINGS: ClassVar[Bindings] = [
         bind("v", "results", "Results", "Switch between the live view and the results"),
+        bind("w", "predict", "Predict", "Write predictions or embeddings to a file, also for new data"),
         *STEERING,
         bind("t", "reveal", "Test scores", "Show the test scores of this run of a sweep"),
         *LENS,
@@ -258,7 +260,7 @@ class Run(CurvePage):
             return bool(self.view and can_steer(parameters[0], self.view.status))
         if action == "reveal":
             return bool(self.view and self.concealed)
-        if action == "results":
+        if action in ("results", "predict"):
             return bool(self.view and self.view.result)
         return action == "turn" or bool(self.view)
 
@@ -269,6 +271,10 @@ class Run(CurvePage):
     def action_reveal(self) -> None:
         if self.view:
             self._open(self.view.folder, reveal=True)
+
+    def action_predict(self) -> None:
+        if self.view:
+            ask_to_predict(self.app, self.view.folder)
 
     def action_results(self) -> None:
         self.action_open_pane("curves" if self.pane in _RESULTS else "scores")

@@ -8,7 +8,7 @@ import pytest
 import torch
 from scipy.sparse import coo_array, csr_array
 
-from gnnbench.kernels.device import CHUNK, form
+from gnnbench.kernels.device import CHUNK
 from gnnbench.models.inference import Inference
 from gnnbench.models.inputs import Inputs
 from tests.models.cases import as_graph, assert_close, build, features, random_graph, reaching, whole
@@ -32,8 +32,7 @@ def move(monkeypatch):
         if device.type == "cpu" and os.environ["TRITON_INTERPRET"] != "1":
             pytest.skip("needs a GPU that torch can use")
         pytest.importorskip("triton")
-        monkeypatch.setenv("GNNBENCH_KERNELS", kernels)
-        assert form(device) == kernels
+        monkeypatch.setattr("gnnbench.kernels.device.ASKED", kernels)
         return device
 
     return to_device

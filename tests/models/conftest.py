@@ -1,8 +1,10 @@
 import pytest
 
+from tests.fence import loops_stay_in_bounds  # noqa: F401
+
 
 @pytest.fixture(params=["numba", "torch"])
 def form(request, monkeypatch):
     """Runs the test with each form of the kernels."""
-    monkeypatch.setenv("GNNBENCH_KERNELS", request.param)
+    monkeypatch.setattr("gnnbench.kernels.device.ASKED", request.param)
     return request.param

@@ -51,7 +51,7 @@ async def test_a_file_that_cannot_be_read_says_why_and_cannot_be_used():
     async with workbench() as user:
         await user.press("f", "slash")
         await user.type("nowhere", "enter")
-        await user.sees("cannot be listed")
+        await user.sees("Cannot list this folder")
         await user.press("ctrl+u")
         await user.type("empty.csv", "enter")
         await user.sees("Outcome!")

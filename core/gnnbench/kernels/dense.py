@@ -2,6 +2,7 @@
 
 With AVX-512 the compiled form is our own tile of six rows, which is near the processor's peak on the tall,
 narrow matrices of a GNN. MKL reaches half of that on AMD, and oneDNN compiles anew for each batch's shape.
+With AVX2 the two are level, so torch's product runs.
 """
 
 import torch
@@ -43,7 +44,8 @@ def product(
     if not (AVX512 and depth and compiled(a)):
         if into is not None:
             return into.addmm_(a, b)
-        return a @ b if bias is None else torch.addmm(bias, a, b)
+        out = empty(rows, width, a)
+        return torch.mm(a, b, out=out) if bias is None else torch.addmm(bias, a, b, out=out)
     assert len(b) == depth
     strides = (depth, 1)
     if not a.is_contiguous():

@@ -16,6 +16,7 @@ import torch
 from torch import Tensor
 
 CPU = torch.device("cpu")
+ASKED = {"torch": "torch", "triton": "triton"}.get(os.environ.get("GNNBENCH_KERNELS", ""))
 CHUNK: ContextVar[int] = ContextVar("chunk", default=2**23)
 """Numbers in each temporary tensor of an evaluation on the CPU."""
 SALT: ContextVar[Tensor | None] = ContextVar("salt", default=None)
@@ -32,12 +33,11 @@ def chunk_rows(width: int, device: torch.device) -> int:
 
 
 def form(where: Tensor | torch.device) -> str:
-    device, asked = where.device if isinstance(where, Tensor) else where, os.environ.get("GNNBENCH_KERNELS")
-    if asked == "torch":
-        return "torch"
-    if device.type == "cpu":
-        return "triton" if asked == "triton" else "numba"
-    return "torch" if triton_problem(device) else "triton"
+    if where.is_cpu if type(where) is not torch.device else where == CPU:
+        return ASKED or "numba"
+    return ASKED or (
+        "torch" if triton_problem(where.device if isinstance(where, Tensor) else where) else "triton"
+    )
 
 
 def compiled(where: Tensor | torch.device) -> bool:
@@ -61,12 +61,10 @@ def upload(array: np.ndarray, device: torch.device) -> Tensor:
 
 def upload_all(arrays: Sequence[np.ndarray | None], device: torch.device) -> list[Any]:
     """Each array on `device`. A GPU gets them in one copy, from pinned memory and on a stream of its own."""
+    if device == CPU and ASKED != "triton":
+        return [a if a is None else torch.from_numpy(a if a.flags.carray else a.copy()) for a in arrays]
     distinct = {id(array): array for array in arrays if array is not None}
-    if device.type == "cpu" and form(device) != "triton":
-        tensors = [torch.from_numpy(np.require(a, requirements=("C", "W"))) for a in distinct.values()]
-    else:
-        tensors = _send(list(distinct.values()), device)
-    there = dict(zip(distinct, tensors, strict=True))
+    there = dict(zip(distinct, _send(list(distinct.values()), device), strict=True))
     return [there.get(id(array)) for array in arrays]
 
 

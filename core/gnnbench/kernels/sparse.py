@@ -13,7 +13,7 @@ from torch import Tensor
 from gnnbench.jit import kernel
 from gnnbench.kernels.buffers import empty
 from gnnbench.kernels.device import form, upload, upload_all
-from gnnbench.kernels.lanes import LANES, Lanes, given, load_like, prefetch, store, zeros, zeros4
+from gnnbench.kernels.lanes import LANES, Lanes, given, load_like, prefetch, store, zeros, zeros2, zeros4
 from gnnbench.kernels.threads import Floats, Ints, Longs, Loop, inlined, pieces
 
 if TYPE_CHECKING:
@@ -226,8 +226,10 @@ def _times(
             c, end = head * channels, (head + 1) * channels
             while c < end:
                 result = (out, row * width) if adds else (bias, 0)
-                if end - c > LANES:
+                if end - c > 2 * LANES:
                     _row(zeros4(), entries, source, c, end - c, scale, result, out, row * width)
+                elif end - c > LANES:
+                    _row(zeros2(), entries, source, c, end - c, scale, result, out, row * width)
                 else:
                     _row(zeros(), entries, source, c, end - c, scale, result, out, row * width)
                 c += 4 * LANES
@@ -252,6 +254,18 @@ def _row(
         running = load_like(zero, x, (nodes[loop] if given(nodes) else loop) * width + c, count)
         if given(column_scale):
             running *= column_scale[loop]
+    if not (fetches or given(nodes) or given(order) or (given(weight) and given(column_scale))):
+        # A small matrix is bound by instructions, so its usual forms have loops with no other branch.
+        if given(column_scale):
+            for e in range(low, high):
+                running += column_scale[indices[e]] * load_like(zero, x, indices[e] * width + c, count)
+        elif given(weight):
+            for e in range(low, high):
+                running += weight[e * heads + head] * load_like(zero, x, indices[e] * width + c, count)
+        else:
+            for e in range(low, high):
+                running += load_like(zero, x, indices[e] * width + c, count)
+        low = high
     for e in range(low, high):
         if e < fetches:
             ahead = (nodes[indices[e + _AHEAD]] if given(nodes) else indices[e + _AHEAD]) * width + c

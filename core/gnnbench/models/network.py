@@ -112,7 +112,7 @@ class Network(nn.Module):
         """Safe on any thread. With `training` off it is cheaper, and serves evaluation alone."""
         device, seeds = inputs.device, batch.seeds
         feed = self.encoder.stage(batch.nodes, batch.blocks, inputs, training=training, reuse=reuse)
-        in_order = seeds.shape[1] == 1 and np.array_equal(seeds[:, 0], np.arange(len(seeds)))
+        in_order = seeds.shape[1] == 1 and bool((seeds[:, 0] == np.arange(len(seeds))).all())
         graphs: Sparse | Tensor | None = None
         tiles, ptr = None, batch.graph_ptr
         if ptr is not None and self.pooling in ("mean", "sum"):

@@ -18,8 +18,12 @@ class KHop(Sampler):
         self.steps = ceil(len(job.seeds) / batch_size)
 
     def sample(self, epoch: int, step: int) -> Batch:
-        job, rng = self.job, self.job.stream("batch", epoch, step)
-        items = self.share(len(job.seeds), self.batch_size, epoch, step)
+        job, items = self.job, self.share(len(self.job.seeds), self.batch_size, epoch, step)
+        if not job.layers and job.seeds.shape[1] == 1:  # Each seed is a row of its own, and nothing is drawn.
+            return Batch(
+                job.seeds[:, 0].take(items), (), np.arange(len(items), dtype=np.int32)[:, None], items
+            )
+        rng = job.stream("batch", epoch, step)
         seeds, key = job.with_negatives(job.seeds[items], rng), int(rng.integers(2**62))
         grown = grow(
             job.graph, job.graph.degree, seeds, job.layers, lambda nodes, k: self.hop(nodes, k, key + k)

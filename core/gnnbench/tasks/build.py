@@ -66,6 +66,7 @@ def supervise(config: Config, dataset: Dataset) -> Supervised:
                 columns = label_columns(task.labels, table, task.kind)
                 dataset = _as_labels(dataset, task.kind, list(columns))
             target, labels = read_labels(task, columns)
+            _require_variety(target, labels)
             seeds = dataset.edge_index.T if task.kind == "edge" else np.arange(table.rows)[:, None]
             strata = (
                 np.nan_to_num(labels[:, 0]).astype(int) if target.kind in ("binary", "multiclass") else None
@@ -91,6 +92,16 @@ def choose_metric(config: Config, supervised: Supervised) -> Metric:
     if kind == "regression":
         return "rmse"
     return "accuracy" if kind == "multiclass" or task.kind == "isomorphism" else "roc_auc"
+
+
+def _require_variety(target: Target, labels: np.ndarray) -> None:
+    spread = np.fmax.reduce(labels, 0, initial=-np.inf) - np.fmin.reduce(labels, 0, initial=np.inf)
+    if (spread > 0).any():
+        return
+    has = "no values" if (spread < 0).all() else "one value"
+    if has == "one value" and target.kind != "regression":
+        has = f'one class, "{target.classes[int(np.nanmax(labels))]}"'
+    raise InputError(f'The label "{target.names[0]}" has {has}, so there is nothing to learn.')
 
 
 def _as_labels(dataset: Dataset, level: Level, names: list[str]) -> Dataset:

@@ -1,6 +1,8 @@
 """Where a run has got to, in one file that is replaced whole."""
 
+import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -63,17 +65,25 @@ def save_tensors(file: Path, tensors: Mapping[str, Tensor], metadata: dict[str, 
     # The weights are views of the optimiser's one array, which safetensors takes for aliases unless copied.
     copies = {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
     with replacing(file) as temporary:
-        contents = save(copies, metadata)  # Not save_file, whose errors hide a full disk's errno.
+        # Not save_file, whose errors hide a full disk's errno.
+        contents = save(copies, (metadata or {}) | {"crc32": _checksum(copies, metadata or {})})
         del copies
         temporary.write_bytes(contents)
 
 
 def load_tensors(file: Path) -> tuple[Tensors, dict[str, str]]:
-    try:
-        with safe_open(file, "pt") as stored:
-            return {name: stored.get_tensor(name) for name in stored.keys()}, stored.metadata() or {}  # noqa: SIM118
-    except (SafetensorError, FileNotFoundError):
-        raise InputError(f"{file} is missing or damaged. Restore it from a copy, or train again.") from None
+    with suppress(SafetensorError, FileNotFoundError), safe_open(file, "pt") as stored:
+        tensors, metadata = {name: stored.get_tensor(name) for name in stored.keys()}, stored.metadata() or {}  # noqa: SIM118
+        if metadata.pop("crc32", None) == _checksum(tensors, metadata):
+            return tensors, metadata
+    raise InputError(f"{file} is missing or damaged. Restore it from a copy, or train again.")
+
+
+def _checksum(tensors: Tensors, metadata: dict[str, str]) -> str:
+    checksum = zlib.crc32("".join(metadata[name] for name in sorted(metadata)).encode())
+    for name in sorted(tensors):
+        checksum = zlib.crc32(tensors[name].numpy().data, checksum)
+    return str(checksum)
 
 
 def save_checkpoint(file: Path, checkpoint: Checkpoint, groups: Mapping[str, Mapping[str, Tensor]]) -> None:

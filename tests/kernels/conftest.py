@@ -1,0 +1,1 @@
+from tests.fence import loops_stay_in_bounds  # noqa: F401
