@@ -14,7 +14,10 @@ from gnnbench.config.keys import Key, all_keys, default_kind, section_keys
 from gnnbench.config.presets import load_config, read_preset
 from gnnbench.config.schema import Config
 from gnnbench.config.settings import Settings, as_overrides, build_config, flatten, merge, nest, overlay
+from gnnbench.config.tasks import REGRESSION_METRICS
 from gnnbench.errors import InputError
+
+_ABOUT_COLUMNS = ("task.label", "task.below", "task.positive", "task.loss", "task.metric")
 
 
 @dataclass(frozen=True)
@@ -94,7 +97,13 @@ class Draft:
         auto_keys = {key.name for key in section_keys("task", "auto")}
         if self.kind("task") == "auto" and not auto_keys >= set(flatten({"task": change.get("task", {})})):
             change = overlay({"task": {"kind": self.defaults.get("task.kind", "auto")}}, change)
-        return self._becoming(merge(self.settings, change))
+        settings = self.settings
+        if "task.below" in flatten(change):  # The label becomes two classes, which those cannot score.
+            unfit = {"task.loss": ("mse",), "task.metric": REGRESSION_METRICS}
+            settings = self._holding(
+                {k: v for k, v in self.given.items() if v not in unfit.get(k, ())}
+            ).settings
+        return self._becoming(merge(settings, change))
 
     def without(self, name: str) -> Self:
         if name.endswith(".kind"):
@@ -104,6 +113,8 @@ class Draft:
     def choosing(self, name: str, value: Any) -> Self:
         """Make a choice. Later settings that it rules out go back to their defaults; earlier ones stay."""
         chosen = self.with_change(nest(name, value))
+        if name == "data.name" and self.files:
+            chosen = chosen._holding({k: v for k, v in chosen.given.items() if k not in _ABOUT_COLUMNS})
         return chosen._dropping_conflicts(name, self.problems) if chosen._new(self.problems) else chosen
 
     def refusal(self, name: str, value: Any) -> str:

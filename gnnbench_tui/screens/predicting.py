@@ -52,6 +52,7 @@ async def _predict(app: "Workbench", folder: RunFolder, typed: str, arguments: l
         return
     app.clear_notifications()
     *log, outcome = done.stderr.splitlines() or [f"It ended with status {done.returncode}."]
+    log = [line for line in log if line.endswith(".")]  # The notes, without the stages.
     if done.returncode:
         ask_to_predict(app, folder, typed, outcome)
     else:

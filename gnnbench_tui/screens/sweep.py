@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 _QUESTION = """\
 Keys to vary over the settings in the panels, with spaces between them:
-  sampler.kind=all                          races every strategy that suits
+  sampler.kind=all                          races the strategies
   train.lr=0.01,0.001 model.layer=gcn,gat   trains the whole grid
   train.lr=0.0001..0.1:log trials=20        searches a range"""
 

@@ -73,3 +73,14 @@ def test_any_walk_through_the_offered_choices_stays_valid_and_its_command_trains
 def test_every_shipped_preset_opens_clean_and_is_its_own_command():
     for name in preset_names():
         assert Draft.of_preset(name).command == f"gnnbench --preset {name}"
+
+
+def test_making_two_classes_of_a_number_drops_the_loss_and_metric_of_regression():
+    task = {"kind": "edge", "label": "rating", "loss": "mse", "metric": "rmse"}
+    draft = Draft({"data": {"edges": "ratings.csv"}, "task": task}).with_change({"task": {"below": 0}})
+    assert draft.settings["task"] == {"kind": "edge", "label": "rating", "below": 0}
+
+
+def test_a_catalogue_dataset_drops_what_was_said_of_a_files_columns():
+    draft = Draft({"data": {"edges": "ratings.csv"}, "task": {"kind": "edge", "label": "rating", "below": 0}})
+    assert draft.choosing("data.name", "cora").command == "gnnbench --set data.name=cora"

@@ -1,6 +1,7 @@
 import math
 import os
 from dataclasses import replace
+from pathlib import Path
 
 from gnnbench.runs import events
 from gnnbench.runs.folder import find_run
@@ -8,6 +9,7 @@ from gnnbench.runs.gpus import Gpu, Occupant
 from gnnbench.runs.state import State, claim, read_state, write_state
 from gnnbench.runs.view import read_result
 from gnnbench_tui.draft import Draft
+from tests.planted import communities, fit
 from tests.workbench.driving import LARGE, workbench
 from tests.workbench.scripted import append, epoch_row, pictures, scripted_run
 
@@ -150,3 +152,16 @@ async def test_no_color_draws_no_colour_and_tells_classes_apart_by_character(mon
         styles = {part.style for strip in user.app.screen._compositor.render_strips() for part in strip}
         colours = {colour for style in styles if style for colour in (style.color, style.bgcolor) if colour}
         assert all(colour.is_default for colour in colours)
+
+
+async def test_a_finished_run_writes_its_predictions_and_a_refusal_keeps_what_was_typed():
+    fit(communities(60))
+    async with workbench() as user:
+        await user.press("2")
+        await user.sees("w Predict")
+        await user.press("w")
+        await user.type("--out p.doc", "enter")
+        await user.sees("Error:", "--out p.doc", seconds=120)
+        await user.type("--out p.csv", "enter")
+        await user.sees("Wrote 60 rows to p.csv", "accuracy", seconds=120)
+    assert len(Path("p.csv").read_text().splitlines()) == 61

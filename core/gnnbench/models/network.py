@@ -77,6 +77,9 @@ class Network(nn.Module):
         elif task.kind == "node":
             width, ending = (model.hidden, ending) if model.post_layers else (shape.outputs, "folded")
         self.encoder = Encoder(model, shape.features, width, ending, shape.edge_features, embedding)
+        if self.encoder.embedding is not None and task.kind != "link":
+            # A node that training never reaches then adds no noise. Links are found by comparing the vectors.
+            nn.init.normal_(self.encoder.embedding.weight, std=0.01)
         self.pooling = task.head
         self.diffpool: DiffPool | None = None
         self.head: nn.Module
