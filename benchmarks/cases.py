@@ -1,10 +1,12 @@
 """What is timed. Each case is a preset, which both sides train."""
 
+import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 Settings = dict[str, dict[str, Any]]
-Measure = Literal["epoch", "evaluation", "sampling", "command"]
+Measure = Literal["epoch", "evaluation", "sampling", "command", "score", "prediction", "first loss"]
 
 
 @dataclass(frozen=True)
@@ -18,10 +20,12 @@ class Case:
     measure: Measure = "epoch"
     peer: bool = True
     device: str = "cpu"
+    goal: float = 0
+    """The validation accuracy whose time is the `score` measure."""
 
     @property
     def preset(self) -> Settings:
-        every = 1 if self.measure in ("evaluation", "command") else self.epochs
+        every = 1 if self.measure in ("evaluation", "command", "score") else self.epochs
         fixed = {
             "epochs": self.epochs,
             "patience": 0,
@@ -63,6 +67,7 @@ def _edges(head: str, post_layers: int = 0) -> Settings:
     return task | _FULL | _model("sage", 2, 64, 0.2, post_layers=post_layers)
 
 
+_FILES = Path(os.environ.get("GNNBENCH_DATA", "data/pyg")).absolute().with_name("files")
 # ogbn-arxiv's size, with 20,400 training nodes.
 _LARGE = _generated(169_343, 13, 128, 40, 20_400 / 169_343)
 _PRODUCTS = _generated(2_449_029, 50.5, 100, 47, 0.08)
@@ -97,6 +102,10 @@ GROUPS: dict[str, tuple[Case, ...]] = {
              _LARGE | _sampler("restart-walk", fanout=[10, 10]) | _model("sage", 2, 128)),
         Case("saint", "Large, SAGE 3×256, GraphSAINT, 6,000 walks of 2",
              _LARGE | _sampler("saint", batch_size=6000, coverage=10) | _SAGE),
+        Case("khop", "Large, SAGE 2×128, whole 2-hop neighborhoods",
+             _LARGE | _sampler("khop") | _model("sage", 2, 128)),
+        Case("naive", "Large, SAGE 2×128, 16,384 random nodes a batch",
+             _LARGE | _sampler("naive", batch_size=16384) | _model("sage", 2, 128)),
         Case("sgc", "Large, SGC, batch 1024", _LARGE | _sampler("sgc") | _model("mlp", 1, 64), 50),
         Case("evaluation", "Large, exact evaluation of SAGE 3×256 on half the nodes",
              _generated(169_343, 13, 128, 40, 0.005) | _NEIGHBOR | _SAGE, measure="evaluation"),
@@ -115,11 +124,20 @@ GROUPS: dict[str, tuple[Case, ...]] = {
              _named("cora") | _FULL | _model("gcn", 2, 16, input_dropout=0.5)
              | {"features": {"normalize": "rows"}, "train": {"lr": 0.01, "weight_decay": 5e-4}},
              200, measure="command"),
+        Case("score", "Photo, sampled SAGE 2×128: time to 94% on validation",
+             _named("photo") | _sampler("neighbor", fanout=[15, 10], batch_size=256) | _model("sage", 2, 128)
+             | {"train": {"lr": 0.001}}, 12, measure="score", goal=0.94),
+        Case("prediction", "Large, SAGE 3×256: the whole command that predicts every node",
+             _generated(169_343, 13, 128, 40, 0.005) | _NEIGHBOR | _SAGE, 1, measure="prediction"),
+        Case("first-loss", "The demo's graph with every cache cold: time to the first loss",
+             _named("communities"), 1, measure="first loss", peer=False),
     ),
     "shapes": (
         Case("physics", "Physics, full-batch GCN 2×64", _named("physics") | _FULL | _model("gcn", 2, 64), 9),
         Case("tolokers", "Tolokers, full-batch SAGE 3×128, layer norm",
              _named("tolokers") | {"split": {"index": 0}} | _FULL | _model("sage", 3, 128, norm="layer"), 9),
+        Case("github", "MUSAE GitHub, full-batch GCN 2×128",
+             {"data": {"path": str(_FILES / "musae-github")}} | _FULL | _model("gcn", 2, 128), 9),
         Case("dd", "DD, DiffPool on SAGE 3×64", _graphs("dd", 32, head="diffpool") | _DIFFPOOL),
         Case("hiv", "HIV, GINE 4×64, batch 128", _graphs("hiv") | _model("gine", 4, 64, 0, norm="batch")),
         Case("directed", "50k nodes, directed, GCN 3×128",

@@ -7,10 +7,11 @@ import shutil
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
-from time import perf_counter
+from time import perf_counter, sleep
 from typing import Any
 
 import tomlkit
@@ -21,6 +22,12 @@ from gnnbench.runs.folder import find_run
 from gnnbench.runs.view import RunView
 
 _ROOT = Path(__file__).parent.parent
+_WITH_PEAK = """
+import json, resource, subprocess, sys
+found = json.loads(subprocess.check_output(sys.argv[1:]))
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+print(json.dumps(found | {"peak_bytes": peak}))
+"""
 
 
 class SideError(Exception):
@@ -54,6 +61,12 @@ class Bench:
         if case.measure == "sampling":
             return Timing(**self._inside("sampling", preset))
         command = [sys.executable, "-m", "gnnbench_tui", "--preset", preset, "--json", "--foreground"]
+        if case.measure == "first loss":
+            return self._first_loss(command)
+        if case.measure == "prediction":
+            out = self.folder / "predictions.parquet"
+            command = [*command[:3], "predict", self._run(command)["run"], "--out", out, "--force", "--json"]
+            return self._whole(command, {})
         if case.measure == "command":
             self._run(command)
         began = perf_counter()
@@ -66,7 +79,10 @@ class Bench:
             "epoch": result["seconds_per_epoch"],
             "evaluation": median(row.evaluation for row in repeat.rows),
             "command": wall,
+            "score": next((row.elapsed for row in repeat.rows if (row.val_metric or 0) >= case.goal), None),
         }[case.measure]
+        if seconds is None:
+            raise SideError(f"{case.goal:.0%} was not reached")
         return Timing(seconds, result["peak_memory_bytes"], repeat.started.parameters, repeat.rows[-1].loss)
 
     def theirs(self, case: Case) -> Timing:
@@ -78,17 +94,32 @@ class Bench:
             if (source := catalogue.locate(cora)) is None:
                 raise SideError("Cora is not on disk")
             shutil.copytree(source / "raw", self.folder / "Cora/raw", dirs_exist_ok=True)
-            command = [self.peer, "-m", "benchmarks.peer.cora", self.folder, *options]
-            self._run(command, pages)
-            began = perf_counter()
-            return Timing(**self._run(command, pages), seconds=perf_counter() - began)
+            return self._whole([self.peer, "-m", "benchmarks.peer.cora", self.folder, *options], pages)
         data = self.folder / f"{case.name}.peer.npz"
         try:
-            return Timing(
-                **self._run([self.peer, "-m", "benchmarks.peer", data, case.measure, *options], pages)
-            )
+            command = [self.peer, "-m", "benchmarks.peer", data, case.measure, str(case.goal), *options]
+            whole = case.measure == "prediction"
+            return self._whole(command, pages) if whole else Timing(**self._run(command, pages))
         finally:
             data.unlink(missing_ok=True)
+
+    def _whole(self, command: list[Any], environment: dict[str, str]) -> Timing:
+        """The second time that it runs."""
+        self._run(command, environment)
+        began = perf_counter()
+        found = self._run([sys.executable, "-c", _WITH_PEAK, *command], environment)
+        return Timing(perf_counter() - began, found["peak_bytes"], found.get("parameters"))
+
+    def _first_loss(self, command: list[Any]) -> Timing:
+        home = self.folder / "cold"
+        caches = {"GNNBENCH_HOME": str(home), "NUMBA_CACHE_DIR": str(home / "numba")}
+        with ThreadPoolExecutor() as pool:
+            began, run = perf_counter(), pool.submit(self._run, command, caches)
+            while not (
+                run.done() or any(b'"loss"' in log.read_bytes() for log in home.glob("runs/*/events.jsonl"))
+            ):
+                sleep(0.05)
+            return Timing(perf_counter() - began, run.result()["peak_memory_bytes"])
 
     def _preset(self, case: Case) -> Path:
         settings, file = case.preset, self.folder / f"{case.name}.toml"

@@ -1,4 +1,4 @@
-"""`python -m benchmarks.peer FILE MEASURE [--plain]` times one exported case and prints JSON."""
+"""`python -m benchmarks.peer FILE MEASURE GOAL [--plain]` times one exported case and prints JSON."""
 
 import sys
 from collections.abc import Callable
@@ -56,10 +56,10 @@ def evaluation(problem: Problem, network: Network, form: str) -> Work:
     step = replace(step, seeds=problem.val_seeds, labels=problem.val_labels)
 
     @torch.no_grad()
-    def evaluate() -> None:
+    def evaluate() -> float:
         scores = network.eval()(step)[0]
         loss_of(scores, step).item()
-        (scores.argmax(1) == step.labels).float().mean().item()
+        return (scores.argmax(1) == step.labels).float().mean().item()
 
     return evaluate
 
@@ -93,9 +93,32 @@ def timed(problem: Problem, measure: str, form: str = "") -> dict[str, float | N
     return figures(network, loss, seconds=median(seconds))
 
 
-def main(file: str, measure: str, *options: str) -> None:
+def time_to_score(problem: Problem, goal: float) -> dict[str, float | None]:
+    torch.manual_seed(0)
+    network = Network(problem.settings)
+    epoch, evaluate, began = training(problem, network, ""), evaluation(problem, network, ""), perf_counter()
+    for _ in range(problem.settings["train"]["epochs"]):
+        loss = epoch()
+        if evaluate() >= goal:
+            return figures(network, loss, seconds=perf_counter() - began)
+    sys.exit(f"{goal:.0%} was not reached")
+
+
+@torch.no_grad()
+def prediction(problem: Problem, file: Path) -> dict[str, float | None]:
+    """It writes bare probabilities, where gnnbench also writes ids and classes, and scores the test rows."""
+    network = Network(problem.settings).eval()
+    torch.save(network(replace(full_step(problem), seeds=None))[0].softmax(1), file)
+    return figures(network, None)
+
+
+def main(file: str, measure: str, goal: str, *options: str) -> None:
     problem = read_problem(Path(file), sparse_features="--plain" not in options)
     torch.set_num_threads(problem.settings["train"]["threads"])
+    if measure == "score":
+        return print_figures(time_to_score(problem, float(goal)))
+    if measure == "prediction":
+        return print_figures(prediction(problem, Path(file).with_suffix(".pt")))
     if problem.settings["train"]["device"] == "cpu":
         return print_figures(timed(problem, measure))
     problem = problem.to("cuda")

@@ -38,7 +38,7 @@ def epochs_of(problem: Problem) -> Epoch:
         return _whole_graphs(problem)
     strategies = {
         "full": full, "neighbor": _neighbor, "restart-walk": _restart_walk, "cluster": _cluster,
-        "saint": _saint, "sgc": sgc,
+        "saint": _saint, "sgc": sgc, "khop": _neighbor, "naive": _naive,
     }  # fmt: skip
     return strategies[problem.settings["sampler"]["kind"]](problem)
 
@@ -55,11 +55,12 @@ def full_step(problem: Problem) -> Step:
 
 def neighbor_loader(problem: Problem) -> NeighborLoader:
     sampler = problem.settings["sampler"]
-    data = Data(x=problem.x, edge_index=edge_index(problem.adjacency))
+    x = problem.x if isinstance(problem.x, Tensor) else problem.x.to_dense()
+    data = Data(x=x, edge_index=edge_index(problem.adjacency))
     nodes = problem.seeds[:, 0]
     return NeighborLoader(
         data,
-        sampler["fanout"],
+        sampler.get("fanout", [-1] * problem.settings["model"]["layers"]),
         input_nodes=nodes,
         batch_size=sampler["batch_size"],
         shuffle=True,
@@ -147,6 +148,19 @@ def _cluster(problem: Problem) -> Epoch:
             seeds = (labels[nodes] >= 0).nonzero()
             blocks = [adjacency.saint_subgraph(nodes)[0]] * layers
             yield Step(x.index_select(0, nodes), blocks, seeds, labels[nodes[seeds[:, 0]]])
+
+    return epoch
+
+
+def _naive(problem: Problem) -> Epoch:
+    labels, layers = node_labels(problem), problem.settings["model"]["layers"]
+
+    def epoch() -> Iterator[Step]:
+        for nodes in torch.randperm(len(labels)).split(problem.settings["sampler"]["batch_size"]):
+            nodes = nodes.sort().values
+            seeds = (labels[nodes] >= 0).nonzero()
+            blocks = [problem.adjacency.saint_subgraph(nodes)[0]] * layers
+            yield Step(problem.x.index_select(0, nodes), blocks, seeds, labels[nodes[seeds[:, 0]]])
 
     return epoch
 

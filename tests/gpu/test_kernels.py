@@ -104,3 +104,13 @@ def test_evaluation_in_chunks_equals_the_cpus(move, layer):
         assert_close(Inference(network.to(device), graph, Inputs(x, None, device), nodes)().cpu(), expected)
     finally:
         CHUNK.reset(before)
+
+
+@pytest.mark.parametrize("kernels", ["numba", "triton", "torch"])
+@pytest.mark.parametrize("layer", ["sage", "gat"])
+def test_half_features_give_what_their_values_in_float32_give(move, layer, kernels):
+    graph, x = random_graph(60, 110), features(60, 37).astype(np.float16)
+    network = build({"features": 37, "outputs": 3}, layer=layer, hidden=40)
+    batch = reaching(graph, 2, np.array([3, 20], np.int32))
+    expected = step(network, batch, x.astype(np.float32), None, "cpu")
+    assert_close(step(network, batch, x, None, "cpu" if kernels == "numba" else move(kernels)), expected)

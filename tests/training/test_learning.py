@@ -176,3 +176,14 @@ def test_a_complete_graph_has_no_links_to_predict():
         fit(complete)
     nearly = replace(complete, edge_index=complete.edge_index[:, 3:], edges=replace(complete.edges, rows=63))
     assert np.isfinite(curve(fit(nearly).run)).all()
+
+
+@pytest.mark.parametrize("strategy", ["neighbor", "sgc"])
+def test_half_features_learn_nearly_the_same_and_refuse_what_they_cannot_hold(strategy):
+    dataset, settings = communities(), {"sampler.kind": strategy}
+    whole, half = (curve(fit(dataset, settings | {"features.half": half}).run) for half in (False, True))
+    assert half != whole
+    np.testing.assert_allclose(half, whole, rtol=0.02)
+    huge = replace(dataset, nodes=replace(dataset.nodes, matrix=dataset.nodes.matrix * 1e6))
+    with pytest.raises(InputError, match="up to 65,504"):
+        fit(huge, settings | {"features.half": True})

@@ -25,6 +25,8 @@ class Features(Section):
 
     normalize: Literal["none", "rows", "standard"] = "none"
     """Scale a ready-made matrix: each row to sum to 1, or each column by the training split's spread."""
+    half: bool = False
+    """Keep dense features as 16-bit floats, in half the memory. All arithmetic stays as it is."""
     constant: bool = False
     """Add a feature that is 1 for every node."""
     degree: bool = False

@@ -1,11 +1,16 @@
 """The few operations that must work alike on dense and on sparse feature matrices."""
 
+from pathlib import Path
+
 import numpy as np
 
+from gnnbench.cache import cached_folder, map_array
 from gnnbench.dataset import Matrix
+from gnnbench.errors import InputError
 
 _SPARSE_WIDTH = 128
 _SPARSE_SHARE = 0.1
+_CHUNK_NUMBERS = 2**24
 
 
 def dense(matrix: Matrix) -> np.ndarray:
@@ -24,6 +29,25 @@ def side_by_side(blocks: list[Matrix], rows: int) -> Matrix:
     if len(blocks) == 1:
         return dense(blocks[0])
     return np.hstack([np.empty((rows, 0), np.float32), *map(dense, blocks)], dtype=np.float32)
+
+
+def halved(matrix: Matrix, key: str) -> Matrix:
+    """A dense matrix as float16, mapped from the cache. It is written a few rows at a time."""
+    if not isinstance(matrix, np.ndarray):
+        return matrix
+
+    def build(folder: Path) -> None:
+        halves = np.lib.format.open_memmap(folder / "x.npy", "w+", np.float16, matrix.shape)
+        step, most = max(_CHUNK_NUMBERS // matrix.shape[1], 1), np.finfo(np.float16).max
+        for start in range(0, len(matrix), step):
+            if (largest := np.abs(rows := matrix[start : start + step]).max()) > most:
+                raise InputError(
+                    f"features.half holds numbers up to {most:,.0f}, and a feature is {largest:g}. "
+                    'Set features.normalize = "standard" too.'
+                )
+            halves[start : start + step] = rows
+
+    return map_array(cached_folder("halves", key, build) / "x.npy")
 
 
 def scale_rows(matrix: Matrix, factors: np.ndarray) -> Matrix:

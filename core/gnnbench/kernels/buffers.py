@@ -58,7 +58,7 @@ _dead: deque[weakref.ref] = deque()
 def empty(rows: int, width: int, beside: Tensor | None = None) -> Tensor:
     """An uninitialised float32 matrix on the CPU, or on the device of `beside`."""
     if beside is not None and not beside.is_cpu:
-        return beside.new_empty(rows, width)
+        return torch.empty(rows, width, device=beside.device)
     if rows * width < POOLED.get():
         return torch.empty(rows, width)
     size = -(-rows * width // _LINE) * _LINE

@@ -155,13 +155,21 @@ def _access(builder: Any, array: Any, at: Any, count: Any, like: Any, whole: Any
 
 def _load(builder: Any, like: Any, array: Any, at: Any, count: Any = None) -> Any:
     def masked(address: Any, mask: Any) -> Any:
-        name = f"masked.load.v{like.type.count}f32.p0"
-        return _llvm(builder, name, like.type, address, _I32(4), mask, like.type(None))
+        name = f"masked.load.v{like.type.count}{like.type.element.intrinsic_name}.p0"
+        return _llvm(builder, name, like.type, address, _I32(size), mask, like.type(None))
 
-    return _access(builder, array, at, count, like, lambda address: builder.load(address, align=4), masked)
+    size = 4 if like.type.element == _F32 else 2
+    return _access(builder, array, at, count, like, lambda address: builder.load(address, align=size), masked)
 
 
 load_like = _instruction(_same)(_load)
+
+
+@_instruction(_same)
+def widen_like(builder: Any, like: Any, array: Any, at: Any, count: Any) -> Any:
+    """`load_like` from 16-bit floats, which come as int16."""
+    bits = _load(builder, ir.VectorType(ir.IntType(16), like.type.count)(None), array, at, count)
+    return builder.fpext(builder.bitcast(bits, ir.VectorType(ir.HalfType(), like.type.count)), like.type)
 
 
 @_instruction(lambda *_: _ONE)

@@ -13,8 +13,19 @@ from torch import Tensor
 from gnnbench.jit import kernel
 from gnnbench.kernels.buffers import empty
 from gnnbench.kernels.device import form, upload, upload_all
-from gnnbench.kernels.lanes import LANES, Lanes, given, load_like, prefetch, store, zeros, zeros2, zeros4
-from gnnbench.kernels.threads import Floats, Ints, Longs, Loop, inlined, pieces
+from gnnbench.kernels.lanes import (
+    LANES,
+    Lanes,
+    given,
+    load_like,
+    prefetch,
+    store,
+    widen_like,
+    zeros,
+    zeros2,
+    zeros4,
+)
+from gnnbench.kernels.threads import Floats, Ints, Longs, Loop, Shorts, inlined, pieces
 
 if TYPE_CHECKING:
     from gnnbench.kernels.gpu.launch import Resident
@@ -133,10 +144,10 @@ class Sparse:
         into: Tensor | None = None,
         nodes: np.ndarray | None = None,
     ) -> Tensor:
-        """self @ x[nodes] + bias, or added to `into`, outside autograd. x[nodes] is never gathered."""
+        """self @ x[nodes] + bias, or added to `into`, outside autograd. x may be float16, and is never gathered."""
         if (kernels := form(x)) == "torch":
             staged = self.tensor if nodes is None else None
-            out = (self._tensor(x.device, nodes, len(x)) if staged is None else staged) @ x
+            out = (self._tensor(x.device, nodes, len(x)) if staged is None else staged) @ x.float()
             return into.add_(out) if into is not None else out if bias is None else out.add_(bias)
         rows, width = len(self), x.shape[1]
         assert len(x if nodes is None else nodes) >= self.columns
@@ -153,12 +164,13 @@ class Sparse:
             times(there, self.first, loops, x.contiguous(), picks, bias, out, into is not None)
             return out
         heads = 1 if self.weight is None or self.weight.ndim == 1 else self.weight.shape[1]
-        entries = self.entries
+        entries, x = self.entries, x.contiguous()
+        sources = (None, x.view(torch.int16)) if x.dtype is torch.float16 else (x, None)
         _times(
             rows, pieces((entries + 4 * rows) * max(width, LANES * heads) // 2), self.indptr, self.indices,
             self.weight, self.order, self.row_scale, self.column_scale, self.first,
             loops, int(self.indptr[-1]) - _AHEAD if x.numel() > _CACHED else 0,
-            x.contiguous(), nodes, bias, out, into is not None, width, heads,
+            *sources, nodes, bias, out, into is not None, width, heads,
         )  # fmt: skip
         return out
 
@@ -212,12 +224,12 @@ class _Aggregate(torch.autograd.Function):
 @Loop
 def _times(
     piece: int, start: int, stop: int, indptr: Longs, indices: Ints, weight: Floats, order: Ints,
-    row_scale: Floats, column_scale: Floats, first: int, loops: int, fetches: int, x: Floats, nodes: Ints,
-    bias: Floats, out: Floats, adds: int, width: int, heads: int,
+    row_scale: Floats, column_scale: Floats, first: int, loops: int, fetches: int, x: Floats, halves: Shorts,
+    nodes: Ints, bias: Floats, out: Floats, adds: int, width: int, heads: int,
 ) -> None:  # fmt: skip
     """Rows whose own column is below `loops` have a loop. Entries below `fetches` have one _AHEAD of them."""
     channels = width // heads
-    source = x, nodes, width, fetches
+    source = x, halves, nodes, width, fetches
     for row in range(start, stop):
         scale = row_scale[row] if given(row_scale) else np.float32(1)
         loop = first + row if first + row < loops else -1
@@ -248,13 +260,15 @@ def _row(
     at: int,
 ) -> None:
     low, high, indices, weight, order, heads, head, column_scale, loop = entries
-    x, nodes, width, fetches = source
+    x, halves, nodes, width, fetches = source
     running = zero
     if loop >= 0:
-        running = load_like(zero, x, (nodes[loop] if given(nodes) else loop) * width + c, count)
+        running = _source(zero, source, loop, c, count)
         if given(column_scale):
             running *= column_scale[loop]
-    if not (fetches or given(nodes) or given(order) or (given(weight) and given(column_scale))):
+    if not (
+        fetches or given(halves) or given(nodes) or given(order) or (given(weight) and given(column_scale))
+    ):
         # A small matrix is bound by instructions, so its usual forms have loops with no other branch.
         if given(column_scale):
             for e in range(low, high):
@@ -269,16 +283,26 @@ def _row(
     for e in range(low, high):
         if e < fetches:
             ahead = (nodes[indices[e + _AHEAD]] if given(nodes) else indices[e + _AHEAD]) * width + c
-            prefetch(zero, x, ahead)
+            if given(halves):
+                prefetch(zero, halves, ahead)
+            else:
+                prefetch(zero, x, ahead)
         column = indices[e]
         factor = column_scale[column] if given(column_scale) else np.float32(1)
         if given(weight):
             factor *= weight[(order[e] if given(order) else e) * heads + head]
-        running += factor * load_like(zero, x, (nodes[column] if given(nodes) else column) * width + c, count)
+        running += factor * _source(zero, source, column, c, count)
     running *= scale
     if given(base[0]):
         running += load_like(zero, base[0], base[1] + c, count)
     store(running, out, at + c, count)
+
+
+@inlined
+def _source(zero: Lanes, source: tuple, column: int, c: int, count: int) -> Lanes:
+    x, halves, nodes, width, _ = source
+    at = (nodes[column] if given(nodes) else column) * width + c
+    return widen_like(zero, halves, at, count) if given(halves) else load_like(zero, x, at, count)
 
 
 @Loop

@@ -23,6 +23,7 @@ from gnnbench.kernels.lanes import OPTIONS, Function, ir, types
 
 # A loop's array arguments: contiguous tensors or numpy arrays of this type. None is a null pointer.
 Floats = Annotated[Any, "float32"]
+Shorts = Annotated[Any, "int16"]
 Ints = Annotated[Any, "int32"]
 Longs = Annotated[Any, "int64"]
 

@@ -85,7 +85,7 @@ class _Store:
 
     def __init__(self, matrix: Matrix, device: torch.device, *, lazy: bool = False) -> None:
         self.matrix, self.device = matrix, device
-        mapped = isinstance(matrix, np.ndarray) and matrix.dtype == np.float32
+        mapped = isinstance(matrix, np.ndarray) and matrix.dtype in (np.float32, np.float16)
         self.host = upload(matrix, CPU) if mapped else None
         self.whole = self.host if device.type == "cpu" else None
         self._settled, self._lock = device.type == "cpu", threading.Lock()
@@ -99,17 +99,22 @@ class _Store:
     def _settle(self) -> None:
         with self._lock:
             (rows, width), device, was, self._settled = self.matrix.shape, self.device, self._settled, True
-            if not was and 4 * rows * width < _RESIDENT_SHARE * torch.cuda.mem_get_info(device)[0]:
-                whole, step = torch.empty(rows, width, device=device), max(_COPY_NUMBERS // max(width, 1), 1)
+            kind = torch.float32 if self.host is None else self.host.dtype
+            if (
+                not was
+                and kind.itemsize * rows * width < _RESIDENT_SHARE * torch.cuda.mem_get_info(device)[0]
+            ):
+                whole = torch.empty(rows, width, dtype=kind, device=device)
+                step = max(_COPY_NUMBERS // max(width, 1), 1)
                 for start in range(0, rows, step):
                     whole[start : start + step] = self._take(slice(start, start + step))
                 self.whole = whole
 
     def _take(self, rows: np.ndarray | slice) -> Tensor:
         if self.whole is not None and isinstance(rows, slice):
-            return self.whole[rows]
+            return self.whole[rows].float()
         if self.whole is not None and self.whole.is_cuda:
-            return self.whole.index_select(0, upload(np.asarray(rows), self.device))
+            return self.whole.index_select(0, upload(np.asarray(rows), self.device)).float()
         if self.host is not None and compiled(CPU) and not isinstance(rows, slice):
             # Ours fetches ahead, and torch's would start a team of threads for each prefetcher.
             picks = Sparse(np.arange(len(rows) + 1), np.ascontiguousarray(rows, np.int32), len(self.host))

@@ -11,7 +11,7 @@ from gnnbench.cache import digest
 from gnnbench.config.samplers import SgcSampler
 from gnnbench.config.tasks import LinkTask
 from gnnbench.examples import PARTS, Part, Scope, random_stream
-from gnnbench.features.matrices import dense
+from gnnbench.features.matrices import dense, halved
 from gnnbench.features.view import Encoders, View, build_view, fit_encoders
 from gnnbench.graph import Graph
 from gnnbench.models.inputs import Inputs
@@ -88,6 +88,8 @@ class Assembly:
             view = build_view(self.config, self.experiment.dataset, scope, self.fitted.encoders)
             if isinstance(sampler := self.config.sampler, SgcSampler):
                 view = replace(view, x=propagate(view.graph, view.x, sampler, view.key, self.progress))
+            if self.config.features.half:
+                view = replace(view, x=halved(view.x, digest(view.key, sampler.kind == "sgc" and sampler)))
             self._scenes[key] = Scene(view, self.device)
         return self._scenes[key]
 

@@ -42,14 +42,15 @@ def _times(
             if weight is not None:
                 factor *= tl.load(weight + _through(order, e, live) * heads + head, live, 0.0)
             at = _through(nodes, column, live) * width
-            running += factor[:, None] * tl.load(
-                x + at[:, None] + c[None, :], live[:, None] & inside[None, :], 0.0
-            )
+            sent = tl.load(x + at[:, None] + c[None, :], live[:, None] & inside[None, :], 0.0)
+            running += factor[:, None] * sent.to(tl.float32)
             low += ENTRIES
         total, own = tl.sum(running, 0), first + row
         if own < loops:
             at_own = _through(nodes, own, own < loops) * width
-            total += _factor(column_scale, own, own < loops) * tl.load(x + at_own + c, inside, 0.0)
+            total += _factor(column_scale, own, own < loops) * tl.load(x + at_own + c, inside, 0.0).to(
+                tl.float32
+            )
         if row_scale is not None:
             total *= tl.load(row_scale + row)
         if base is not None:
