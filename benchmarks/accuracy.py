@@ -1,14 +1,10 @@
-"""Test scores of the shipped presets beside published ones, and of each strategy beside full batch.
-
-python -m benchmarks.accuracy [PRESET | photo | physics]...
-"""
+"""Test scores of the shipped presets beside published ones: python -m benchmarks.accuracy [PRESET]..."""
 
 import sys
 from dataclasses import dataclass, field
 from typing import Any
 
 import gnnbench
-from gnnbench.config.keys import kinds
 from gnnbench.runs.events import Result
 
 TEN_SEEDS = {"train.seeds": list(range(10))}
@@ -45,7 +41,6 @@ ROWS = {
     "bace-gcn": Row("84", THREE_SEEDS),
     "tox21-gcn": Row("77", THREE_SEEDS),
 }
-RACES = ("photo", "physics")
 
 
 def cells(result: Result) -> str:
@@ -55,16 +50,11 @@ def cells(result: Result) -> str:
 
 
 def main(names: list[str]) -> None:
-    if unknown := set(names) - {*ROWS, *RACES}:
-        sys.exit(f"There is no row {', '.join(sorted(unknown))}. Choose from: {', '.join([*ROWS, *RACES])}")
-    for name in names or [*ROWS, *RACES]:
-        if name in ROWS:
-            result = gnnbench.train(name, overrides=ROWS[name].overrides)
-            print(f"| `{name}` | {cells(result)} | {ROWS[name].published} |", flush=True)
-            continue
-        for kind in list(kinds("sampler"))[1:]:
-            result = gnnbench.train({"data.name": name, "split.kind": "random", "sampler.kind": kind})
-            print(f"| {name} | `{kind}` | {cells(result)} |", flush=True)
+    if unknown := set(names) - set(ROWS):
+        sys.exit(f"There is no row {', '.join(sorted(unknown))}. Choose from: {', '.join(ROWS)}")
+    for name in names or ROWS:
+        result = gnnbench.train(name, overrides=ROWS[name].overrides)
+        print(f"| `{name}` | {cells(result)} | {ROWS[name].published} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -83,8 +83,7 @@ def _for_task(config: Config, kind: TaskKind | None, facts: Facts) -> _Defaults:
         return {"model": {"layer": "gin", "layers": 3, "dropout": 0}}  # Sums count what means cannot.
     # Weight decay holds a small graph's many features in check, and only slows a model with few.
     wide = facts.features >= 256 and not large
-    # There the many noisy steps of a minibatch strategy also need to be shorter, or units die.
-    steps = {"lr": 0.003} if wide and config.sampler.kind not in ("auto", "full", "sgc") else {}
+    steps = {"lr": 0.005} if wide else {}  # A step moves a unit by its sum over all the features.
     return {
         "model": {"layer": "sage", "hidden": 128 if large else 64, "dropout": 0.5 if wide else 0.2},
         "train": {"weight_decay": 5e-4 if wide else 0, "patience": 20 if large else 50} | steps,
