@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# pymetis has no wheel for a later Python than this one, and would be compiled there.
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 VENV ?= .venv
 PEER ?= .peer/bin/python
 BIN := $(VENV)/bin
