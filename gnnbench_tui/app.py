@@ -3,6 +3,7 @@
 Only the set-up screen loads at the start. The rest, and numpy with them, load once it is painted.
 """
 
+import asyncio
 import gc
 import importlib
 import os
@@ -90,6 +91,11 @@ class Workbench(TypeaheadApp, inherit_bindings=False):
         self.stylesheet.set_variables(self.get_css_variables())
         self.update_classes({"-dark-mode": theme.dark, "-light-mode": not theme.dark}, update=False)
         self.console.push_theme(named_styles(theme, colourless=self.no_color))
+
+    def on_load(self) -> None:
+        # With the eager tasks that Textual asks for, a mode's screen mounts before it is on the stack, and an
+        # Input in it crashes.
+        asyncio.get_running_loop().set_task_factory(None)
 
     def on_mount(self) -> None:
         self.call_after_refresh(self._load_the_rest)

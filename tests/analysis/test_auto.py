@@ -97,8 +97,9 @@ def test_the_ceiling_that_spares_a_rehearsal_is_above_what_a_rehearsal_finds(lay
 def test_auto_finishes_under_a_real_limit_that_full_batch_exceeds():
     settings = generated(30_000, {"model.layers": 32, "model.hidden": 128, "model.layer": "gcn"})
     settings |= {"model.norm": "batch", "train.epochs": 1, "train.threads": 1}
-    limit = 900 * MIB
-    assert working(settings | {"sampler.kind": "full"}) > limit
+    assert working(settings | {"sampler.kind": "full"}) > 900 * MIB
+    code = "import torch, psutil; print(psutil.Process().memory_info().data)"  # A CUDA build holds far more.
+    limit = int(subprocess.check_output([sys.executable, "-c", code])) + 750 * MIB
     arguments = [word for name, value in settings.items() for word in ("--set", f"{name}={value}")]
     done = subprocess.run(
         [sys.executable, "-m", "gnnbench_tui", *arguments, "--json", "--foreground"],

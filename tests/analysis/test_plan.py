@@ -75,7 +75,7 @@ def test_a_shrunken_rehearsal_gives_the_memory_of_a_whole_one(monkeypatch, setti
     for by in (1, 8):
         monkeypatch.setattr(rehearsal, "_factor", lambda *_, by=by: by)
         working.append(Forecaster(assembly, 1).forecast(assembly.config).working)
-    assert working[1] == pytest.approx(working[0], rel=0.1)
+    assert working[1] == pytest.approx(working[0], rel=0.2)  # The pool rounds each size its own way.
 
 
 def test_tensors_and_arrays_are_both_counted():

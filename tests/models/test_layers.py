@@ -141,7 +141,7 @@ def test_weights_start_with_pygs_spread(layer, monkeypatch):
     shape = {"features": 300, "outputs": 200, "edge_features": 3}
     ours = build(shape, layer=layer, hidden=400, heads=4).encoder.state_dict()
     for name, theirs in Reference(layer, [300, 400, 200], heads=4).state_dict().items():
-        assert ours[name].abs().max() == pytest.approx(theirs.abs().max(), rel=0.05), name
+        assert ours[name].abs().max().item() == pytest.approx(theirs.abs().max().item(), rel=0.05), name
 
 
 def test_an_mlp_with_pre_layers_and_a_learned_embedding_reads_the_batchs_nodes(form):

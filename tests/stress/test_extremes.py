@@ -52,7 +52,8 @@ def test_a_number_at_zero_below_it_or_absurdly_large(section, kind, key):
     settings |= {f"{section}.kind": kind} if kind else {}
     for value in 0, -2, 1e300 if key.type == "float" else 10**30:
         found = outcome(settings | {key.name: [value, value] if key.type == "list" else value})
-        assert key.name.rpartition(".")[2] in found or (found == "finished" and not value), (value, found)
+        named = "one class" if key.name == "task.below" else key.name.rpartition(".")[2]
+        assert named in found or (found == "finished" and not value), (value, found)
 
 
 RING = np.stack([np.arange(40), np.roll(np.arange(40), 1)])

@@ -29,7 +29,7 @@ class User:
         for key in keys:
             self.app.simulate_key(key)
         await self.pilot.pause(0)
-        await self.until(lambda: not self.app.typed)
+        await self.until(lambda: not self.app.typed or self.app.return_code is not None)
         await self.pilot.pause(0.02)
 
     async def type(self, text, *keys):
