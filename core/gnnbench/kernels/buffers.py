@@ -91,11 +91,12 @@ def _collect() -> None:
 def _grow(size: int) -> _Segment:
     """A segment whose first `size` numbers are taken. It replaces the idle ones, which were all too small.
 
-    It has room for what they held, or for the next batch to be a little larger. Untouched room costs nothing.
+    It has room for what they held, for the next batch to be a little larger, or for many small tensors.
+    Untouched room costs nothing.
     """
     idle = sum(len(segment.numbers) for segment in _segments if segment.is_idle)
     _segments[:] = [segment for segment in _segments if not segment.is_idle]
-    room = max(idle, size + size // 8)
+    room = max(idle, size + size // 8, 32 * POOLED.get())
     # numpy asks for huge pages. A vector that straddles two cache lines takes twice as long to load.
     numbers = np.empty(room + _LINE, np.float32)
     offset = -(numbers.ctypes.data // 4) % _LINE

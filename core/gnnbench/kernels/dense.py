@@ -12,6 +12,7 @@ from gnnbench.kernels.buffers import empty
 from gnnbench.kernels.device import compiled
 from gnnbench.kernels.lanes import (
     AVX512,
+    BF16,
     LANES,
     SCRATCH,
     Lanes,
@@ -38,7 +39,9 @@ def product(
 ) -> Tensor:
     """a @ b + bias in fp32, or with `into` added to that tensor in place. Either factor may be transposed."""
     (rows, depth), width = a.shape, b.shape[1]
-    if bf16:
+    if bf16 and a.is_cpu and not BF16:  # torch would emulate the product, twenty times slower than fp32.
+        a, b = a.bfloat16().float(), b.bfloat16().float()
+    elif bf16:
         out = (a.bfloat16() @ b.bfloat16()).float()
         return into.add_(out) if into is not None else out if bias is None else out.add_(bias)
     if not (AVX512 and depth and compiled(a)):

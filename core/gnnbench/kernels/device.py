@@ -33,7 +33,7 @@ def chunk_rows(width: int, device: torch.device) -> int:
 
 
 def form(where: Tensor | torch.device) -> str:
-    if where.is_cpu if type(where) is not torch.device else where == CPU:
+    if where == CPU if isinstance(where, torch.device) else where.is_cpu:
         return ASKED or "numba"
     return ASKED or (
         "torch" if triton_problem(where.device if isinstance(where, Tensor) else where) else "triton"

@@ -21,11 +21,10 @@ types, extending, cgutils = numba.types, numba.extending, numba.core.cgutils
 Function = TypeVar("Function", bound=Callable[..., Any])
 Lanes: TypeAlias = Any
 
-AVX512 = "+avx512f" in (
-    numba.core.codegen.get_host_cpu_features()
-    if numba.config.CPU_FEATURES is None
-    else numba.config.CPU_FEATURES
-)
+_FEATURES = numba.config.CPU_FEATURES
+_FEATURES = numba.core.codegen.get_host_cpu_features() if _FEATURES is None else _FEATURES
+AVX512 = "+avx512f" in _FEATURES
+BF16 = "+avx512bf16" in _FEATURES or "+bf16" in _FEATURES
 LANES = 16 if AVX512 else 8
 OPTIONS = {"error_model": "numpy", "_nrt": False}
 SCRATCH = 2**14

@@ -1,6 +1,7 @@
 """Rough sizes by arithmetic alone. They say when measuring is needless, and when it would not be safe."""
 
 import math
+from typing import Any
 
 import numpy as np
 import torch
@@ -81,7 +82,7 @@ def _reached(assembly: Assembly) -> int:
         return 0
     degree = np.diff(job.graph.indptr).astype(np.float64)
     # The far end of an edge is a hub more often than a random node is.
-    branching = [degree.mean(), *[degree @ degree / max(degree.sum(), 1)] * (job.layers - 1)]
+    branching: list[Any] = [degree.mean(), *[degree @ degree / max(degree.sum(), 1)] * (job.layers - 1)]
     for hop, most in enumerate(getattr(sampler, "fanout", ())):
         branching[hop] = branching[hop] if most < 0 else min(branching[hop], most)
     seeds = min(getattr(sampler, "batch_size", math.inf), len(job.seeds)) * job.seeds.shape[1]
