@@ -7,6 +7,7 @@ from a few segments that hold nothing else, and what stays resident is close to 
 
 import bisect
 import threading
+import tracemalloc
 import weakref
 from collections import deque
 from contextvars import ContextVar
@@ -97,8 +98,10 @@ def _grow(size: int) -> _Segment:
     idle = sum(len(segment.numbers) for segment in _segments if segment.is_idle)
     _segments[:] = [segment for segment in _segments if not segment.is_idle]
     room = max(idle, size + size // 8, 32 * POOLED.get())
+    if tracemalloc.is_tracing():  # A rehearsal would count the untouched room too.
+        room = size
     # numpy asks for huge pages. A vector that straddles two cache lines takes twice as long to load.
     numbers = np.empty(room + _LINE, np.float32)
     offset = -(numbers.ctypes.data // 4) % _LINE
-    _segments.append(segment := _Segment(numbers[offset : offset + room], [(size, room)]))
+    _segments.append(segment := _Segment(numbers[offset : offset + room], [(size, room)] * (size < room)))
     return segment

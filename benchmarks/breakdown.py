@@ -1,4 +1,4 @@
-"""`python -m benchmarks.profile CASE…` says where an epoch of each case goes, to show how near its floor it is.
+"""`python -m benchmarks.breakdown CASE…` says where an epoch of each case goes, and so how near its floor it is.
 
 On a CPU the floor is the dense products. On a GPU it is the time for which the card runs kernels.
 """
