@@ -28,7 +28,7 @@ CASES = {
     "large": (f"{_generated(169_343)} model.layer=sage model.layers=3 model.hidden=256", 3),
     "large-gcn": (f"{_generated(169_343)} model.layer=gcn model.hidden=128 model.norm=batch", 3),
     "large-gat": (f"{_generated(169_343)} model.layer=gat model.heads=4 model.hidden=128", 3),
-    "huge": (f"{_generated(1_693_430)} model.layer=sage model.hidden=128", 2),
+    "huge": (f"{_generated(1_693_430)} model.layer=sage model.hidden=128", 3),
 }
 
 

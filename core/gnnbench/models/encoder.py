@@ -70,6 +70,9 @@ class Encoder(nn.Module):
         prefixes = (f"convs.{last}.", f"skips.{last}.") if self.folded else ()
         return {name for name in self.state_dict() if name.startswith(prefixes)}
 
+    def skip(self, layer: int) -> Linear | None:
+        return self._skips[layer] if self._skips else None
+
     def reads_own(self, layer: int) -> bool:
         return self.layers[layer].reads_own or bool(self._skips) or self._adds_input[layer]
 
@@ -128,7 +131,7 @@ class Encoder(nn.Module):
         return x
 
     def layer(self, i: int, x: Rows, messages: Any, key: int) -> Tensor:
-        z = self.layers[i](x, messages, subkey(key, 100 + 2 * i), self._skips[i] if self._skips else None)
+        z = self.layers[i](x, messages, subkey(key, 100 + 2 * i), self.skip(i))
         if self._adds_input[i]:
             z = z + own_rows(x, len(z))
         return self._norms[i](z, subkey(key, 101 + 2 * i)) if i < len(self._norms) else z

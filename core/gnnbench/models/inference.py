@@ -3,16 +3,17 @@
 from collections.abc import Callable
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from gnnbench.graph import Block, Graph
-from gnnbench.kernels.affine import Fixed, Rows, projects_first
+from gnnbench.kernels.affine import Fixed, Rows, linear, projects_first
 from gnnbench.kernels.blocks import exact_blocks
 from gnnbench.kernels.buffers import empty
 from gnnbench.kernels.device import chunk_rows, upload
 from gnnbench.models.encoder import Feed
 from gnnbench.models.inputs import Inputs
-from gnnbench.models.layers import Dense, SumLayer
+from gnnbench.models.layers import AffineLayer, Dense, SumLayer
 from gnnbench.models.network import Network, evaluating
 
 
@@ -65,10 +66,21 @@ class Inference:
             h = self._stack(self._sources, lambda start, stop: self._without_graph(start, stop, depth=0))
         elif inputs.is_sparse or not isinstance(encoder.layers[0], SumLayer):
             h = encoder.stage_features(self._nodes, inputs, self._blocks[0].num_dst, training=False)
-        for i in range(self._depth):
+        last, depth, (hidden, outputs) = encoder.layers[-1], self._depth, encoder.widths[-2:]
+        narrows = encoder.folded and depth == len(encoder.layers) > 1 and 2 * outputs < hidden
+        if not (narrows and isinstance(last, AffineLayer)):
+            for i in range(depth):
+                h = self._layer(i, h)
+            assert isinstance(h, Tensor)
+            return h
+        # The last layer's weights meet each chunk of its input, which is then never held whole.
+        lin, root, bias = last.factors(encoder.skip(depth - 1))
+        weights = lin.weight if root is None else torch.cat([lin.weight, root])
+        for i in range(depth - 2):
             h = self._layer(i, h)
-        assert isinstance(h, Tensor)
-        return h
+        h = self._layer(depth - 2, h, lambda chunk: linear(chunk, weights, None, lin.bf16))
+        out = last.matrix(self._blocks[-1]).times(empty(len(h), outputs, h).copy_(h[:, :outputs]), bias)
+        return out if root is None else out.add_(h[: len(out), outputs:])
 
     def _without_graph(self, start: int, stop: int, depth: int | None = None) -> Tensor:
         nodes = np.arange(start, stop, dtype=np.int32) if self._nodes is None else self._nodes[start:stop]
@@ -78,7 +90,7 @@ class Inference:
         feed = encoder.stage(nodes, (), self._inputs, training=False)
         return encoder(Feed(feed.x, feed.nodes, feed.messages[:depth]), 0)
 
-    def _layer(self, i: int, h: Rows | None) -> Tensor:
+    def _layer(self, i: int, h: Rows | None, then: Callable[[Tensor], Tensor] = lambda z: z) -> Tensor:
         """Layer i on the previous one's output, or with None on the feature matrix where it lies."""
         encoder, block = self._encoder, self._blocks[i]
         layer = encoder.layers[i]
@@ -95,9 +107,9 @@ class Inference:
                 )
 
             if h is None or 2 * outputs > inputs or not projects_first(matrix, outputs, inputs):
-                return self._stack(block.num_dst, chunk)
+                return self._stack(block.num_dst, lambda start, stop: then(chunk(start, stop)))
         assert h is not None
-        return encoder.layer(i, h, layer.stage(block, self._inputs, backward=False), 0)
+        return then(encoder.layer(i, h, layer.stage(block, self._inputs, backward=False), 0))
 
     def _stack(self, rows: int, compute: Callable[[int, int], Tensor]) -> Tensor:
         first = compute(0, min(self._step, rows))

@@ -44,6 +44,18 @@ class SumLayer(Layer):
         return self.matrix(block).staged(inputs.device, backward=backward)
 
 
+class AffineLayer(SumLayer):
+    """x' = A x Wᵀ + x[:n] Rᵀ + b"""
+
+    def factors(self, skip: Linear | None) -> tuple[Linear, Tensor | None, Tensor]:
+        """The module of W, and R and b with the skip's added."""
+        raise NotImplementedError
+
+    def forward(self, x: Rows, matrix: Sparse, key: int, skip: Linear | None) -> Tensor:
+        lin, root, bias = self.factors(skip)
+        return graph_linear(x, matrix, lin.weight, root, bias, lin.bf16)
+
+
 class Dense(Layer, Linear):
     """x' = W x + b"""
 
@@ -53,7 +65,7 @@ class Dense(Layer, Linear):
         return linear(x, self.weight + skip.weight, self.bias + skip.bias, self.bf16)
 
 
-class Gcn(SumLayer):
+class Gcn(AffineLayer):
     """x'_i = W Σ_{j ∈ N(i) ∪ {i}} x_j / √((d_i + 1)(d_j + 1)) + b"""
 
     def __init__(self, inputs: int, outputs: int) -> None:
@@ -66,12 +78,11 @@ class Gcn(SumLayer):
         scale = 1 / np.sqrt(block.degree + np.float32(1))
         return adjacency(block, scale[: block.num_dst], scale, loops=True)
 
-    def forward(self, x: Rows, matrix: Sparse, key: int, skip: Linear | None) -> Tensor:
-        root, bias = (None, self.bias) if skip is None else (skip.weight, self.bias + skip.bias)
-        return graph_linear(x, matrix, self.lin.weight, root, bias, self.lin.bf16)
+    def factors(self, skip: Linear | None) -> tuple[Linear, Tensor | None, Tensor]:
+        return (self.lin, None, self.bias) if skip is None else (self.lin, skip.weight, self.bias + skip.bias)
 
 
-class Sage(SumLayer):
+class Sage(AffineLayer):
     """x'_i = W_l mean_{j ∈ N(i)} x_j + W_r x_i + b"""
 
     reads_own = True
@@ -85,12 +96,12 @@ class Sage(SumLayer):
         degree = block.degree[: block.num_dst]
         return adjacency(block, np.divide(1, degree, out=np.zeros_like(degree), where=degree != 0))
 
-    def forward(self, x: Rows, matrix: Sparse, key: int, skip: Linear | None) -> Tensor:
+    def factors(self, skip: Linear | None) -> tuple[Linear, Tensor | None, Tensor]:
         root: Tensor = self.lin_r.weight
         bias: Tensor = self.lin_l.bias
         if skip is not None:
             root, bias = root + skip.weight, bias + skip.bias
-        return graph_linear(x, matrix, self.lin_l.weight, root, bias, self.lin_l.bf16)
+        return self.lin_l, root, bias
 
 
 class Gin(SumLayer):

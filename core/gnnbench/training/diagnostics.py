@@ -13,9 +13,13 @@ _SCATTER_POINTS = 1000
 _MOST_CLASSES = 200
 
 
-def diagnose(target: Target, evaluator: Evaluator, predictions: Predictions, threshold: float) -> Diagnostics:
+def diagnose(
+    target: Target, evaluator: Evaluator, predictions: Predictions, threshold: float, shrunken_by: int = 1
+) -> Diagnostics:
     labels, outputs = evaluator.labels, predictions.outputs
-    shown = np.sort(random_stream("diagnostics").permutation(len(labels))[:_SCATTER_POINTS])
+    shown = np.sort(
+        random_stream("diagnostics").permutation(len(labels))[: -(-_SCATTER_POINTS // shrunken_by)]
+    )
     one_class_each = target.kind in ("binary", "multiclass")
     plane = _principal_plane(evaluator.predictor(shown).embeddings().prod(1).double().cpu().numpy())
     colours = labels[shown, 0].astype(int) if one_class_each else np.full(len(shown), -1)

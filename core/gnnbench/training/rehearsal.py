@@ -16,7 +16,7 @@ import torch
 
 from gnnbench.examples import Part
 from gnnbench.graph import Batch
-from gnnbench.kernels.buffers import POOLED
+from gnnbench.kernels.buffers import POOLED, release
 from gnnbench.kernels.device import CHUNK
 from gnnbench.training.allocations import Usage, counting
 from gnnbench.training.assembly import Assembly
@@ -186,22 +186,23 @@ def rehearse_scoring(assembly: Assembly, free: int) -> Scoring:
             return Part(part.scope, part.rows[:_MOST_GRAPHS])
         return miniature.shrink_part(part)
 
-    def score_test(miniature: Miniature) -> None:
+    def score_test(miniature: Miniature, by: int) -> None:
         evaluator = Evaluator(miniature, shrunken(miniature, test))
         predictions = evaluator.predict()
+        release()
         evaluator.all_scores(predictions, 0.5)
-        diagnose(assembly.experiment.target, evaluator, predictions, 0.5)
+        diagnose(assembly.experiment.target, evaluator, predictions, 0.5, by)
 
     def measure(by: int) -> list[Usage]:
         miniature = Miniature(assembly, by)
         Evaluator(miniature, shrunken(miniature, val)).predict()
-        score_test(miniature)
+        score_test(miniature, by)
         with counting(assembly.device) as staging:
             validation = Evaluator(miniature, shrunken(miniature, val))
         with counting(assembly.device) as validating:
             validation.predict()
         with counting(assembly.device) as testing:
-            score_test(miniature)
+            score_test(miniature, by)
         return [staging, validating, testing]
 
     graph, seeds = assembly.scene(test.scope).view.graph, len(test.rows) + test.negatives.size // 2

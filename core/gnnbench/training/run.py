@@ -152,6 +152,7 @@ class _Run:
         self._store_model(assembly, started.repeat, best, threshold)
         test = Evaluator(assembly, assembly.parts[2])
         tested = test.predict()
+        give_back()  # The layers make room for the metrics.
         if undefined := test.undefined_columns():
             self._note(
                 f"Test ROC-AUC and average precision are means over {target.outputs - undefined} of "
