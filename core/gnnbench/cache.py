@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import mmap
 import shutil
 import zlib
 from collections.abc import Callable, Mapping
@@ -63,6 +64,13 @@ def cached_arrays(
 def map_array(file: Path) -> np.ndarray:
     """Map copy-on-write: torch refuses read-only arrays, and numba would compile again for them."""
     return np.asarray(np.load(file, mmap_mode="c"))
+
+
+def mapping_of(array: object) -> mmap.mmap | None:
+    """The mapped file that an array is a view of."""
+    while isinstance(array, np.ndarray):
+        array = array.base
+    return array if isinstance(array, mmap.mmap) else None
 
 
 def _contents(folder: Path) -> dict[str, list[int]]:

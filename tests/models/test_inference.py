@@ -27,8 +27,9 @@ def chunk(request):
         (False, {"norm": "batch", "residual": True, "hidden": 24}),
         (True, {"residual": "learned"}),
         (False, {"pre_layers": 1, "sections": {"features": {"embedding": 2}}}),
+        (False, {"hidden": 8, "norm": "batch", "residual": "learned"}),
     ],
-    ids=["dense", "sparse", "pre"],
+    ids=["dense", "sparse", "pre", "narrowing"],
 )
 def test_inference_equals_the_whole_graph_in_evaluation(form, chunk, layer, sparse, options):
     x = features(120, 24, 0.1)

@@ -7,6 +7,7 @@ import psutil
 
 from gnnbench.analysis.reports import Estimate, Work
 from gnnbench.analysis.textbook import textbook
+from gnnbench.cache import mapping_of
 from gnnbench.config.schema import Config
 from gnnbench.config.settings import as_overrides
 from gnnbench.graph import Batch
@@ -122,10 +123,7 @@ def _resident_bytes(scene: Scene) -> int:
     """Of its arrays. A mapped one is put out of memory first, as there is no asking how much of it is in."""
     resident = 0
     for array in scene_arrays(scene):
-        owner: object = array
-        while isinstance(owner, np.ndarray) and owner.base is not None:
-            owner = owner.base
-        if isinstance(owner, mmap.mmap):
+        if owner := mapping_of(array):
             before = psutil.Process().memory_info().rss
             owner.madvise(mmap.MADV_DONTNEED)
             resident += before - psutil.Process().memory_info().rss

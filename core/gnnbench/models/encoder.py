@@ -134,6 +134,10 @@ class Encoder(nn.Module):
         z = self.layers[i](x, messages, subkey(key, 100 + 2 * i), self.skip(i))
         if self._adds_input[i]:
             z = z + own_rows(x, len(z))
+        return self.after(i, z, key)
+
+    def after(self, i: int, z: Tensor, key: int) -> Tensor:
+        """Layer i's norm, activation and dropout, if it has them."""
         return self._norms[i](z, subkey(key, 101 + 2 * i)) if i < len(self._norms) else z
 
 

@@ -11,6 +11,7 @@ from gnnbench.kernels.affine import Fixed, Rows, linear, projects_first
 from gnnbench.kernels.blocks import exact_blocks
 from gnnbench.kernels.buffers import empty
 from gnnbench.kernels.device import chunk_rows, upload
+from gnnbench.models.dense import Linear
 from gnnbench.models.encoder import Feed
 from gnnbench.models.inputs import Inputs
 from gnnbench.models.layers import AffineLayer, Dense, SumLayer
@@ -66,24 +67,49 @@ class Inference:
             h = self._stack(self._sources, lambda start, stop: self._without_graph(start, stop, depth=0))
         elif inputs.is_sparse or not isinstance(encoder.layers[0], SumLayer):
             h = encoder.stage_features(self._nodes, inputs, self._blocks[0].num_dst, training=False)
-        last, depth, (hidden, outputs) = encoder.layers[-1], self._depth, encoder.widths[-2:]
-        narrows = encoder.folded and depth == len(encoder.layers) > 1 and 2 * outputs < hidden
-        if not (narrows and isinstance(last, AffineLayer)):
-            for i in range(depth):
-                h = self._layer(i, h)
-            assert isinstance(h, Tensor)
-            return h
-        # The last layer's weights meet each chunk of its input, which is then never held whole.
-        lin, root, bias = last.factors(encoder.skip(depth - 1))
+        i = 0
+        if h is None and self._narrows(0):
+            project = self._projection(0)
+            h = self._stack(self._sources, lambda start, stop: project(inputs.dense(self._run(start, stop))))
+            h, i = self._from_projection(0, h), 1
+        while i < self._depth:
+            if self._narrows(i + 1):
+                h = self._layer(i, h, self._projection(i + 1))
+                h, i = self._from_projection(i + 1, h), i + 2
+            else:
+                h, i = self._layer(i, h), i + 1
+        assert isinstance(h, Tensor)
+        return h
+
+    def _narrows(self, i: int) -> bool:
+        """Layer i's weights can meet each chunk of its input, which is then read once and never held whole."""
+        encoder = self._encoder
+        if i == self._depth or not isinstance(encoder.layers[i], AffineLayer):
+            return False
+        return 2 * encoder.widths[i + 1] < encoder.widths[i]
+
+    def _factors(self, i: int) -> tuple[AffineLayer, Linear, Tensor | None, Tensor]:
+        layer = self._encoder.layers[i]
+        assert isinstance(layer, AffineLayer)
+        return layer, *layer.factors(self._encoder.skip(i))
+
+    def _projection(self, i: int) -> Callable[[Tensor], Tensor]:
+        """x ↦ [x Wᵀ, x Rᵀ]"""
+        _, lin, root, _ = self._factors(i)
         weights = lin.weight if root is None else torch.cat([lin.weight, root])
-        for i in range(depth - 2):
-            h = self._layer(i, h)
-        h = self._layer(depth - 2, h, lambda chunk: linear(chunk, weights, None, lin.bf16))
-        out = last.matrix(self._blocks[-1]).times(empty(len(h), outputs, h).copy_(h[:, :outputs]), bias)
-        return out if root is None else out.add_(h[: len(out), outputs:])
+        return lambda x: linear(x, weights, None, lin.bf16)
+
+    def _from_projection(self, i: int, both: Tensor) -> Tensor:
+        layer, _, root, bias = self._factors(i)
+        sent = empty(len(both), len(bias), both).copy_(both[:, : len(bias)])
+        z = layer.matrix(self._blocks[i]).times(sent, bias)
+        return self._encoder.after(i, z if root is None else z.add_(both[: len(z), len(bias) :]), 0)
+
+    def _run(self, start: int, stop: int) -> np.ndarray:
+        return np.arange(start, stop, dtype=np.int32) if self._nodes is None else self._nodes[start:stop]
 
     def _without_graph(self, start: int, stop: int, depth: int | None = None) -> Tensor:
-        nodes = np.arange(start, stop, dtype=np.int32) if self._nodes is None else self._nodes[start:stop]
+        nodes = self._run(start, stop)
         encoder, depth = self._encoder, self._depth if depth is None else depth
         if not (depth or encoder.pre or encoder.embedding is not None):
             return self._inputs.dense(nodes)

@@ -1,5 +1,6 @@
 """One repeat's stages, joined in the order that keeps held-out data out: split, views, sampler, model."""
 
+import mmap
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -7,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gnnbench.cache import digest
+from gnnbench.cache import digest, mapping_of
 from gnnbench.config.samplers import SgcSampler
 from gnnbench.config.tasks import LinkTask
 from gnnbench.examples import PARTS, Part, Scope, random_stream
@@ -19,6 +20,7 @@ from gnnbench.models.network import Network, Shape
 from gnnbench.models.pyg import is_local
 from gnnbench.progress import Progress, silent
 from gnnbench.runs.events import PartSize
+from gnnbench.runs.limits import ram
 from gnnbench.sampling.build import build_sampler
 from gnnbench.sampling.sampler import Job, Sampler
 from gnnbench.sampling.sgc import propagate
@@ -44,6 +46,8 @@ class Scene:
 
     @cached_property
     def inputs(self) -> Inputs:
+        if (file := mapping_of(self.view.x)) and len(file) > ram().free:
+            file.madvise(mmap.MADV_RANDOM)  # Reading around each row would only push other rows out.
         return Inputs(self.view.x, self.view.edge_x, self.device)
 
 
