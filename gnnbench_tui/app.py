@@ -27,7 +27,7 @@ from gnnbench_tui.bindings import Bindings, actions, bind
 from gnnbench_tui.draft import Draft
 from gnnbench_tui.look import DARK, LIGHT, TerminalText, named_styles
 from gnnbench_tui.preferences import read_preferences, remember
-from gnnbench_tui.screens.dialogs import Answer, Dialog, help_for
+from gnnbench_tui.screens.dialogs import Dialog, help_for
 from gnnbench_tui.screens.setup import Setup
 from gnnbench_tui.typeahead import TypeaheadApp
 from gnnbench_tui.widgets.lines import Transcript
@@ -127,7 +127,7 @@ class Workbench(TypeaheadApp, inherit_bindings=False):
         except InputError as error:
             self.notify(str(error), severity="error", markup=False, timeout=12)
 
-    def ask(self, dialog: Dialog[Answer], then: Callable[[Answer], object]) -> None:
+    def ask[Answer](self, dialog: Dialog[Answer], then: Callable[[Answer], object]) -> None:
         """Open a dialog, and go on with its answer unless the user cancels."""
 
         def answered(answer: Answer | None) -> None:

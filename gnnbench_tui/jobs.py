@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol
 
 from gnnbench.config.schema import Config
 from gnnbench.errors import InputError, RunError, Stopped
@@ -15,14 +15,12 @@ from gnnbench_tui.cli.output import stage_text
 if TYPE_CHECKING:
     from gnnbench.analysis.analyst import Analyst
 
-Answer = TypeVar("Answer")
-
 
 class Say(Protocol):
     def __call__(self, words: str, style: str = ...) -> None: ...
 
 
-async def in_background(work: Callable[[Progress], Answer], say: Say) -> Answer | None:
+async def in_background[Answer](work: Callable[[Progress], Answer], say: Say) -> Answer | None:
     """None when it failed or was called off. Its thread is a daemon, so quitting never waits for it."""
     loop = asyncio.get_running_loop()
     outcome: asyncio.Future[Answer] = loop.create_future()
@@ -59,7 +57,7 @@ class Job:
 
     _analyst: "Analyst | None" = None
 
-    async def ask(
+    async def ask[Answer](
         self, question: Callable[["Analyst"], Callable[[Config, Progress], Answer]], config: Config, say: Say
     ) -> Answer | None:
         from gnnbench.analysis.analyst import Analyst

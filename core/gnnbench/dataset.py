@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from gnnbench.config.facts import Facts, Level, TaskKind
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-Matrix: TypeAlias = "np.ndarray | csr_array"
+type Matrix = np.ndarray | csr_array
 Role = Literal["label", "number", "category", "time", "weight", "scaffold", "ignored"]
 
 TRAIN, VAL, TEST, UNUSED = 0, 1, 2, -1

@@ -6,7 +6,7 @@ fights torch's and is not fork-safe. numba checks no bounds, so arrays are valid
 
 import os
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -17,10 +17,8 @@ os.environ.setdefault("NUMBA_CACHE_DIR", str(cache_dir() / "numba"))
 
 import numba
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use and keep the machine code on disk. Sums may be reordered; NaN still spreads."""
     flags = {"reassoc", "contract", "nsz", "arcp"}
     return cast(Function, numba.njit(nogil=True, cache=True, fastmath=flags, error_model="numpy")(function))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 from rich.console import Group
 from rich.table import Table
@@ -18,10 +18,8 @@ from gnnbench_tui.bindings import Bindings, actions
 from gnnbench_tui.widgets.lines import RowList, set_titles
 from gnnbench_tui.widgets.search import Search
 
-Answer = TypeVar("Answer")
 
-
-class Dialog(ModalScreen[Answer | None]):
+class Dialog[Answer](ModalScreen[Answer | None]):
     BINDINGS: ClassVar[Bindings] = [Binding("escape", "dismiss", show=False)]
 
     def __init__(self, heading: str, keys: str) -> None:

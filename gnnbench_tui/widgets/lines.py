@@ -5,7 +5,7 @@ They take Rich `Text`, never markup, and redraw only the lines that changed, whi
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 from rich.segment import Segment
 from rich.style import Style
@@ -24,7 +24,6 @@ from gnnbench_tui.cli.formats import clean
 
 Draw = Callable[[int, int], Sequence[Text]]
 """From a width and a height to the lines that fill them."""
-Row = TypeVar("Row")
 _UNDIMMED = Style(dim=False)
 
 
@@ -100,7 +99,7 @@ class Card(_Lined):
         return self._lines[y] if y < len(self._lines) else Text()
 
 
-class RowList(_Lined, ScrollView, Generic[Row], can_focus=True):
+class RowList[Row](_Lined, ScrollView, can_focus=True):
     """One line for each row. Only the rows in sight are drawn, so a list of any length opens at once."""
 
     COMPONENT_CLASSES: ClassVar[set[str]] = {"row-list--cursor"}

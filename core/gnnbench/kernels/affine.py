@@ -1,7 +1,7 @@
 """The linear part of a layer as one autograd node: A x Wᵀ + x[:n] Rᵀ + b."""
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -23,7 +23,7 @@ class Fixed:
     """The destinations' rows, where the layer reads them."""
 
 
-Rows: TypeAlias = Tensor | Fixed
+type Rows = Tensor | Fixed
 
 
 def linear(x: Rows, weight: Tensor, bias: Tensor | None = None, bf16: bool = False) -> Tensor:

@@ -10,7 +10,7 @@ numba's cache watches only a loop's own file: after changing this one, empty NUM
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 from llvmlite import ir
 
@@ -18,8 +18,7 @@ from gnnbench.jit import numba
 
 types, extending, cgutils = numba.types, numba.extending, numba.core.cgutils
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-Lanes: TypeAlias = Any
+type Lanes = Any
 
 _FEATURES = numba.config.CPU_FEATURES
 _FEATURES = numba.core.codegen.get_host_cpu_features() if _FEATURES is None else _FEATURES

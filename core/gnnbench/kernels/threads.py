@@ -19,7 +19,7 @@ import numpy as np
 import torch
 
 from gnnbench.jit import numba
-from gnnbench.kernels.lanes import OPTIONS, Function, ir, types
+from gnnbench.kernels.lanes import OPTIONS, ir, types
 
 # A loop's array arguments: contiguous tensors or numpy arrays of this type. None is a null pointer.
 Floats = Annotated[Any, "float32"]
@@ -108,7 +108,7 @@ def _run(job: Any, parts: int) -> None:
         _alone_until = began + min(20 * took, 0.25)
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A part of several loops."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
     return cast(Function, numba.njit(**options, **OPTIONS)(function))

@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import median
-from typing import Generic, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -19,7 +18,6 @@ from gnnbench.runs.telemetry import Sample
 MOST_POINTS = 4096
 """A curve or a history keeps no more than this, evenly spread."""
 
-Point = TypeVar("Point", events.Memory, Sample)
 
 _EVENT: TypeAdapter[Event] = TypeAdapter(Event)
 _SAMPLE = TypeAdapter(Sample)
@@ -67,7 +65,7 @@ class Repeat:
             self.rows[-1] = row
 
 
-class History(Generic[Point]):
+class History[Point: (events.Memory, Sample)]:
     """Readings in the order of their `time`."""
 
     def __init__(self) -> None:

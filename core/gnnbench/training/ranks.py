@@ -43,7 +43,7 @@ class Ranks:
         with _talking():
             dist.init_process_group("gloo", timeout=_MEETING)
             self._host: Any = dist.new_group(backend="gloo", timeout=_WAITING)
-        self._device = self._host
+        self._device: Any = self._host
         self.rank, self.size = dist.get_rank(), dist.get_world_size()
         self.on_this_machine = int(os.environ["LOCAL_WORLD_SIZE"])
         self._briefed = self._await_orders = False

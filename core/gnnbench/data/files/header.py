@@ -3,11 +3,10 @@
 import re
 from collections.abc import Sequence
 from itertools import permutations
-from typing import TypeAlias
 
 from gnnbench.data.files import names
 
-Row: TypeAlias = Sequence[str | None]
+type Row = Sequence[str | None]
 _NUMERAL = re.compile(r"[-+]?[\d.,:/ -]*\d([eE][-+]?\d+)?")
 _MOST_ABOVE = 30
 

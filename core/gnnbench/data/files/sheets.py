@@ -14,7 +14,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import duckdb
 import numpy as np
@@ -25,7 +25,7 @@ from gnnbench.data.files.header import Row, find_header
 from gnnbench.errors import InputError
 from gnnbench.paths import cache_dir
 
-Database: TypeAlias = duckdb.DuckDBPyConnection
+type Database = duckdb.DuckDBPyConnection
 MAX_COLUMNS = 20_000
 _HEAD_ROWS = 200
 _SEPARATORS = ("\t", ";", ",", "|", " ")
