@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,9 @@ if TYPE_CHECKING:
     from gnnbench.api import load, predict, train
 
 __all__ = ["load", "predict", "train"]
+
+# Importing PyG raises this, and a user can do nothing about it.
+warnings.filterwarnings("ignore", "`torch.jit.script` is")
 
 
 def __getattr__(name: str) -> Any:

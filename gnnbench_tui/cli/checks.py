@@ -94,13 +94,16 @@ def check_torch(probe: dict[str, Any]) -> Iterator[Check]:
 
 def install_advice(driver: tuple[int, int] | None, capability: tuple[int, int] | None) -> str:
     """CUDA 13 builds need a 580 driver and a Turing card; CUDA 12.6 builds reach back to Maxwell."""
+    from importlib.metadata import requires
+
     if driver and driver < (12, 0):
         return "The NVIDIA driver is too old for torch 2.9. Ask for version 525 or later."
     if (driver and driver < (13, 0)) or (capability and capability < (7, 5)):
         build = "cu128" if capability and capability >= (10, 0) else "cu126"
     else:
         build = "cu130"
-    line = f"pip install uv && uv pip install --reinstall-package torch --torch-backend {build} torch"
+    wanted = next(need for need in requires("gnnbench-tui") or () if need.startswith(("torch<", "torch>")))
+    line = f"pip install uv && uv pip install --reinstall-package torch --torch-backend {build} '{wanted}'"
     return f"Install the torch that fits this GPU and driver:\n  {line}"
 
 
