@@ -18,7 +18,7 @@ class EdgeList:
     matrix: Sparse
     """With no loops or scales apart from its entries."""
     index: Tensor | None
-    """int32 [2, messages]: senders, then receivers. Our own kernels read `matrix` instead."""
+    """int32 [2, messages]: senders, then receivers. The compiled form reads `matrix` instead."""
     weight: Tensor | None
 
     def __len__(self) -> int:
@@ -40,13 +40,20 @@ class EdgeList:
         assert self.index is not None
         return self.index[:, messages].long()
 
+    def sum_by_sender(self, values: Tensor) -> Tensor:
+        """[sources, width] from a row for each message, in the compiled form."""
+        back = self.matrix.transposed
+        assert back is not None and back.order is not None
+        return Sparse(back.indptr, back.order, len(values)).times(values)
+
 
 def edge_list(matrix: Sparse, device: torch.device, *, listed: bool, backward: bool) -> EdgeList:
     """`listed` is for torch's operations, which index by message."""
     if matrix.loops:
         matrix = matrix.plain() if matrix.weight is not None else replace(matrix.plain(), weight=None)
     if not listed:
-        return EdgeList(replace(matrix, symmetric=False).staged(device, backward=backward), None, None)
+        transposed = replace(matrix, symmetric=False).transpose() if backward else None
+        return EdgeList(replace(matrix, transposed=transposed), None, None)
     receivers = np.repeat(np.arange(len(matrix), dtype=np.int32), np.diff(matrix.indptr))
     index = upload(np.stack([matrix.indices[: len(receivers)], receivers]), device)
     return EdgeList(matrix, index, None if matrix.weight is None else upload(matrix.weight, device))
