@@ -1,7 +1,5 @@
 """Train graph neural networks from a preset. Nothing heavy is imported until a function here is called."""
 
-from __future__ import annotations
-
 import warnings
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

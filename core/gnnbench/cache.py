@@ -90,5 +90,5 @@ def _size_and_checksum(file: Path) -> list[int]:
 def _is_whole(folder: Path) -> bool:
     try:
         return bool(json.loads((folder / _MANIFEST).read_text()) == _contents(folder))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False

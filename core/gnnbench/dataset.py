@@ -1,7 +1,5 @@
 """What every source is read into: one graph, or many laid end to end, with a table for each level."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal

@@ -1,7 +1,5 @@
 """The types that the stages share: the message graph, a layer's block of it, and a batch."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

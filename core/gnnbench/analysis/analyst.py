@@ -102,7 +102,7 @@ class Analyst:
                 print(json.dumps([self._request, request]), file=_pipe(self._process.stdin), flush=True)
         return self._replies
 
-    def _listen(self, process: "subprocess.Popen[str]") -> None:
+    def _listen(self, process: subprocess.Popen[str]) -> None:
         with _pipe(process.stdout) as lines:
             for line in lines:
                 with self._lock, suppress(ValueError):  # A killed process may leave half a line.

@@ -79,7 +79,7 @@ def _name(dataset: Dataset, node: int) -> str:
     return str(node) if dataset.nodes.ids is None else dataset.nodes.ids[node].decode(errors="replace")
 
 
-def _density(matrix: "Matrix | None") -> float | None:
+def _density(matrix: Matrix | None) -> float | None:
     """Of a very large dense matrix, in evenly spaced rows."""
     if matrix is None or 0 in matrix.shape:
         return None

@@ -22,7 +22,7 @@ def parse_value(text: str) -> Any:
     """A TOML value, or else the bare string."""
     try:
         parsed = tomllib.loads(f"value = {text}")
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return text.strip()
     return parsed["value"] if len(parsed) == 1 else text.strip()
 

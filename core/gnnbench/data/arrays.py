@@ -1,7 +1,5 @@
 """Arrays in PyG's conventions (`edge_index`, `x`, `y`, masks) as the parts of a dataset."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """A dataset as a folder: `dataset.json` and one memory-mapped .npy file for each array."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import replace
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The checks that every dataset passes before a kernel, which checks no bounds, reads it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 

@@ -29,7 +29,7 @@ class Edges:
             self.index, self.nodes, both_ways=both_ways, loops=loops, weight=self.weight, keep_ids=keep_ids
         )
 
-    def extended(self, added: np.ndarray) -> "Edges":
+    def extended(self, added: np.ndarray) -> Edges:
         weight = None if self.weight is None else np.append(self.weight, np.ones(added.shape[1]))
         return replace(self, index=np.hstack([self.index, added], dtype=np.int32), weight=weight)
 

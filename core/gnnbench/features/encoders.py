@@ -24,7 +24,7 @@ class NumberEncoder:
     flag_blanks: bool
 
     @classmethod
-    def fit(cls, name: str, values: np.ndarray) -> "NumberEncoder":
+    def fit(cls, name: str, values: np.ndarray) -> NumberEncoder:
         known = values[np.isfinite(values)].astype(np.float64)
         if not len(known):
             return cls(name, False, 0, 0, False)
@@ -51,7 +51,7 @@ class CategoryEncoder:
     categories: tuple[str, ...]
 
     @classmethod
-    def fit(cls, name: str, column: Column, rows: np.ndarray) -> "CategoryEncoder":
+    def fit(cls, name: str, column: Column, rows: np.ndarray) -> CategoryEncoder:
         codes, names = column.as_categories()
         counts = np.bincount(codes[rows] + 1, minlength=len(names) + 1)[1:]
         commonest = np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]
@@ -80,7 +80,7 @@ class TableEncoder:
     @classmethod
     def fit(
         cls, table: Table, rows: np.ndarray, normalize: Literal["none", "rows", "standard"] = "none"
-    ) -> "TableEncoder":
+    ) -> TableEncoder:
         center, spread = (), ()
         if table.matrix is not None and normalize == "standard":
             center, spread = (tuple(moment.tolist()) for moment in column_moments(table.matrix[rows]))

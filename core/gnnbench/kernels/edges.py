@@ -1,7 +1,5 @@
 """A block's messages one by one, for layers whose messages are not linear in the sender."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 

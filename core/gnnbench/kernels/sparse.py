@@ -1,7 +1,5 @@
 """A sparse matrix and its product with a dense one: every linear aggregation, and sparse features."""
 
-from __future__ import annotations
-
 import warnings
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """One message graph's features, wherever they fit, and the rows of them that a batch reads."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import numpy as np

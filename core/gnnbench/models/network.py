@@ -1,7 +1,5 @@
 """The whole model of a config: an encoder, for graph tasks a pooling, and a head."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace

@@ -19,7 +19,7 @@ class Text:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: np.ndarray | slice | int) -> "Text":
+    def __getitem__(self, rows: np.ndarray | slice | int) -> Text:
         return Text(self.codes[rows], self.names)
 
     def as_array(self) -> np.ndarray:
@@ -44,7 +44,7 @@ class Predictions:
     def __len__(self) -> int:
         return len(self.cells["id"])
 
-    def head(self, rows: int) -> "Predictions":
+    def head(self, rows: int) -> Predictions:
         return replace(self, cells={name: cells[:rows] for name, cells in self.cells.items()})
 
     @property

@@ -35,7 +35,7 @@ class _File:
     def __init__(self, name: str) -> None:
         self.name = name
 
-    def __get__(self, folder: "RunFolder", owner: type) -> Path:
+    def __get__(self, folder: RunFolder, owner: type) -> Path:
         return folder.path / self.name
 
 
@@ -81,20 +81,20 @@ class RunFolder:
             return Manifest(
                 float(stored["created"]), stored["preset"], dict(stored["settings"]), stored.get("sweep")
             )
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             raise InputError(
                 f"{self.manifest_file} is missing or damaged, so the run's settings are unknown. "
                 f"Restore the file, or remove the run with: gnnbench rm {self.id}"
             ) from None
 
-    def config(self) -> "Config":
+    def config(self) -> Config:
         """The config as it was given, before defaults were chosen."""
         from gnnbench.config.settings import build_config
 
         return build_config(self.manifest().settings)
 
 
-def create_run(config: "Config", preset: str | None = None, sweep: str | None = None) -> RunFolder:
+def create_run(config: Config, preset: str | None = None, sweep: str | None = None) -> RunFolder:
     settings = config.as_dict()
     # A run may be resumed from any working directory.
     settings["data"] |= {key: str(value.absolute()) for key, value in config.data if isinstance(value, Path)}
@@ -154,7 +154,7 @@ def read_json(file: Path) -> dict[str, Any] | None:
     """None when the file is missing or damaged."""
     try:
         stored = json.loads(file.read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     return stored if isinstance(stored, dict) else None
 

@@ -50,7 +50,7 @@ def cuda_uuids() -> tuple[str, ...]:
     try:
         driver = ctypes.CDLL("libcuda.so.1")
         read_uuid = driver.cuDeviceGetUuid_v2
-    except (OSError, AttributeError):
+    except OSError, AttributeError:
         return ()
     count, device, raw = ctypes.c_int(), ctypes.c_int(), ctypes.create_string_buffer(16)
     if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.pointer(count)):

@@ -85,5 +85,5 @@ def _scores(folder: RunFolder) -> dict[str, Any]:
         numbers = {"val": val["mean"], "test": test["mean"], "test_std": test["std"]}
         costs = {key: result[key] for key in ("metric", "seconds_per_epoch", "peak_memory_bytes")}
         return costs | {key: None if value is None else float(value) for key, value in numbers.items()}
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         return {}

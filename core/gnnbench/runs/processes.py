@@ -68,7 +68,7 @@ class Child:
             theirs.close()
         self.pid = self._process.pid
 
-    def hand(self, folder: "RunFolder", lock: int, **details: Any) -> None:
+    def hand(self, folder: RunFolder, lock: int, **details: Any) -> None:
         """Give it a run. It shares the lock, so the run is alive for as long as either process is."""
         message = json.dumps({"path": str(folder.path), **details}).encode()
         # If it has died, its exit status says why.
@@ -128,7 +128,7 @@ def next_order() -> Order | None:
     return None
 
 
-def listen() -> "SimpleQueue[Order]":
+def listen() -> SimpleQueue[Order]:
     """A trainer's orders as they come. When its supervisor goes, it is stopped, and ended if that fails."""
     orders: SimpleQueue[Order] = SimpleQueue()
 

@@ -21,7 +21,7 @@ class Objective:
     """One for each class; of two classes, the positive one's against 1 for each column."""
 
     @classmethod
-    def fit(cls, target: Target, labels: np.ndarray, weighted: bool) -> "Objective":
+    def fit(cls, target: Target, labels: np.ndarray, weighted: bool) -> Objective:
         if target.kind == "regression":
             known = np.ma.masked_invalid(labels)
             spread = known.std(0).filled(0)

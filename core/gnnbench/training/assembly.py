@@ -61,7 +61,7 @@ class Assembly:
         self.seed, self.fold, self.device, self.progress = seed, fold, device, progress
         self._scenes: dict[str, Scene] = {}
 
-    def successor(self, seed: int, fold: int) -> "Assembly":
+    def successor(self, seed: int, fold: int) -> Assembly:
         """The next repeat, which keeps the scenes of this one if it splits the same way."""
         following = Assembly(self.experiment, seed, fold, self.device, self.progress)
         keys = {following._scene_key(part.scope) for part in following.parts}

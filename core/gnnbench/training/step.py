@@ -15,7 +15,7 @@ class Counts(NamedTuple):
     messages: int = 0
 
     @classmethod
-    def of(cls, ready: Ready | None) -> "Counts":
+    def of(cls, ready: Ready | None) -> Counts:
         return cls(1, ready.examples, ready.nodes, ready.messages) if ready else cls()
 
 

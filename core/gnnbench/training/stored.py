@@ -100,7 +100,7 @@ def load_ids(folder: RunFolder, level: Level) -> np.ndarray:
 def _intact(file: Path) -> Iterator[None]:
     try:
         yield
-    except (FileNotFoundError, EOFError, ValueError):
+    except FileNotFoundError, EOFError, ValueError:
         raise InputError(f"{file} is missing or damaged. Restore it from a copy, or train again.") from None
 
 

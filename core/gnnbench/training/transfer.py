@@ -50,7 +50,7 @@ def inherit_architecture(config: Config) -> Config:
     return Config.model_validate(overlay(inherited, config.as_dict()))
 
 
-def initialise(assembly: "Assembly", repeat: int) -> None:
+def initialise(assembly: Assembly, repeat: int) -> None:
     """Load the weights of the same repeat of that run, if it has as many, and else of its first."""
     config, fingerprint = assembly.config, assembly.experiment.source.fingerprint
     if not config.model.init_from:

@@ -45,7 +45,7 @@ def create_sweep(
 def read_design(folder: SweepFolder) -> Design:
     try:
         return Design.model_validate_json(folder.design.read_bytes())
-    except (OSError, ValidationError):
+    except OSError, ValidationError:
         raise InputError(f"{folder.design} is damaged. Restore it, or run: gnnbench rm {folder.id}") from None
 
 

@@ -80,7 +80,7 @@ class Coordinator:
             return Failure(**told)
         return explain_exit(code, self._folder, kernel_killed=kernel_kills() > kills) if code else None
 
-    def _drive(self, lanes: "list[Lane]") -> None:
+    def _drive(self, lanes: list[Lane]) -> None:
         """Pass the user's wishes on to the runs under way, until the lanes have ended."""
         told: dict[str, Desire] = {}
         with ThreadPoolExecutor(len(lanes)) as pool:

@@ -31,7 +31,7 @@ class Worker(Trainer):
         self._fit = True
 
     @staticmethod
-    def fit(worker: "Worker | None", lock: int) -> "Worker":
+    def fit(worker: Worker | None, lock: int) -> Worker:
         """`worker` if it can take a job, or else a new one."""
         if worker and worker._fit and not worker.has_ended:
             return worker
@@ -39,7 +39,7 @@ class Worker(Trainer):
             worker.dismiss()
         return Worker(lock)
 
-    def take(self, job: Job, lock: int) -> "Worker":
+    def take(self, job: Job, lock: int) -> Worker:
         self._status = None
         self.hand(RunFolder(Path(job.folder)), lock, job=asdict(job))
         return self
