@@ -41,7 +41,7 @@ def test_weights_whose_bytes_changed_are_refused():
 
 
 def train_clustered(_):
-    return curve(gnnbench.train(SETTINGS | {"sampler.kind": "cluster"}).run)
+    return curve(gnnbench.train(SETTINGS | {"sampler.kind": "cluster", "train.threads": 1}).run)
 
 
 def test_twenty_runs_at_once_on_a_cold_cache_agree(monkeypatch, tmp_path):

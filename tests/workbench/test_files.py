@@ -30,9 +30,10 @@ async def test_picked_files_are_previewed_and_a_corrected_role_reaches_the_panel
         await user.press("right", "enter", *"ign", "enter")
         await user.until(lambda: "ignored" in user.line("  age ") and "Press u" in user.screen)
         await user.press("u")
-        await user.sees("● Your own files", "× time", "payments.csv")
+        await user.sees("● Your own files", "× time", "node task · 60 nodes")
         data = user.app.setup.draft.config.data
-        assert (data.nodes.name, data.node_columns["age"]) == ("accounts.csv", "ignored")
+        assert (data.edges.name, data.nodes.name) == ("payments.csv", "accounts.csv")
+        assert data.node_columns["age"] == "ignored"
 
         user.app.setup.follow(user.app.setup.draft.with_change({"train": {"lr": 0.123}}))
         await user.press("f", "o", *"directed", "enter", *"false", "enter")

@@ -146,7 +146,7 @@ def _matrix_market(db: Database, name: str, text: str) -> Described:
         raise ValueError(
             f"its size line promises {height:,}×{width:,} with {entries:,} entries, far more than it holds"
         )
-    matrix = mmread(io.StringIO(text))
+    matrix = mmread(io.StringIO(text), spmatrix=False)
     listed = matrix.row >= matrix.col if symmetry == "symmetric" else np.ones(matrix.nnz, bool)
     ids, offset = np.arange(1, height + 1), 0
     if height != width:
