@@ -75,7 +75,8 @@ def test_a_shrunken_rehearsal_gives_the_memory_of_a_whole_one(monkeypatch, setti
     for by in (1, 8):
         monkeypatch.setattr(rehearsal, "_factor", lambda *_, by=by: by)
         working.append(Forecaster(assembly, 1).forecast(assembly.config).working)
-    assert working[1] == pytest.approx(working[0], rel=0.2)  # The pool rounds each size its own way.
+    error = 0.2 if settings.get("task.kind") == "link" else 0.1  # Links are put 16% too high.
+    assert working[1] == pytest.approx(working[0], rel=error)
 
 
 def test_tensors_and_arrays_are_both_counted():

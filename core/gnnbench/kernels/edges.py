@@ -50,8 +50,7 @@ def edge_list(matrix: Sparse, device: torch.device, *, listed: bool, backward: b
     if matrix.loops:
         matrix = matrix.plain() if matrix.weight is not None else replace(matrix.plain(), weight=None)
     if not listed:
-        transposed = replace(matrix, symmetric=False).transpose() if backward else None
-        return EdgeList(replace(matrix, transposed=transposed), None, None)
+        return EdgeList(replace(matrix, symmetric=False).staged(device, backward=backward), None, None)
     receivers = np.repeat(np.arange(len(matrix), dtype=np.int32), np.diff(matrix.indptr))
     index = upload(np.stack([matrix.indices[: len(receivers)], receivers]), device)
     return EdgeList(matrix, index, None if matrix.weight is None else upload(matrix.weight, device))
