@@ -29,7 +29,7 @@ def test_dense_products_of_any_shape_equal_those_in_double_precision():
 
 @pytest.mark.parametrize("form", ["numba", "torch"])
 def test_sparse_products_with_any_factors_equal_scipys(form, monkeypatch):
-    monkeypatch.setattr("gnnbench.kernels.device.TORCH_FORM", form == "torch")
+    monkeypatch.setattr("gnnbench.kernels.device.ASKED", form)
     random = np.random.default_rng(0)
     for _ in range(60):
         rows, more, width = random.choice([1, 9, 300]), random.choice([0, 5]), random.choice([1, 16, 17, 130])

@@ -1,6 +1,6 @@
 """What lies between two layers, in one pass: dropout(activation(norm(z))).
 
-The compiled form draws dropout from a hash of (key, position), so the backward pass needs no stored mask.
+The numba and Triton forms draw dropout from a hash of (key, position), so the backward pass needs no stored mask.
 """
 
 from typing import Any, Literal
@@ -13,7 +13,7 @@ from torch.nn import functional
 from gnnbench.kernels.affine import Fixed, Rows
 from gnnbench.kernels.buffers import empty
 from gnnbench.kernels.dense import column_sums
-from gnnbench.kernels.device import compiled
+from gnnbench.kernels.device import form
 from gnnbench.kernels.lanes import (
     LANES,
     Lanes,
@@ -40,7 +40,7 @@ _CODES = {"relu": _RELU, "elu": _ELU, "gelu": _GELU}
 
 def activate(z: Tensor, norm: Norm, activation: Activation, rate: float, key: int) -> Tensor:
     """The caller gives up z, which may be overwritten."""
-    if compiled(z):
+    if (kernels := form(z)) == "numba":
         weight, bias = (None, None) if norm is None else (norm.weight, norm.bias)
         plan = norm, _CODES[activation], rate, key
         if torch.is_grad_enabled():
@@ -48,7 +48,10 @@ def activate(z: Tensor, norm: Norm, activation: Activation, rate: float, key: in
         return _forward(z := z.contiguous(), z, weight, bias, *plan)[0]
     if isinstance(norm, nn.LayerNorm):
         z = functional.layer_norm(z, norm.normalized_shape, norm.weight, norm.bias, norm.eps)
-    elif norm is not None and _measures_batch(norm, z):
+        norm = None
+    if kernels == "triton":
+        return _in_triton(z, norm, activation, rate, key)
+    if norm is not None and _measures_batch(norm, z):
         z = norm(z)
     elif norm is not None:
         z = functional.batch_norm(z, norm.running_mean, norm.running_var, norm.weight, norm.bias)
@@ -59,21 +62,32 @@ def activate(z: Tensor, norm: Norm, activation: Activation, rate: float, key: in
 def dropout(x: Rows, rate: float, key: int) -> Rows:
     """A new x. Of sparse features only the stored entries are visited."""
     if isinstance(x, Fixed):
-        assert isinstance(x.sources, Sparse) and x.sources.weight is not None
-        weight = thinned(torch.from_numpy(x.sources.weight), rate, key).numpy()
+        assert isinstance(x.sources, Sparse)
+        weight = thinned(x.sources.values, rate, key)
         return Fixed(
             x.sources.reweighted(weight), x.own.reweighted(weight) if isinstance(x.own, Sparse) else None
         )
-    if not compiled(x):
-        return functional.dropout(x, rate)
+    match form(x):
+        case "torch":
+            return functional.dropout(x, rate)
+        case "triton":
+            return _in_triton(x, None, "", rate, key)
     return _Activate.apply(x, None, None, (None, _NONE, rate, key))
 
 
 def thinned(values: Tensor, rate: float, key: int) -> Tensor:
-    """Dropout in the compiled form, outside autograd."""
+    """Dropout in our own kernels, outside autograd."""
+    if form(values) == "triton":
+        return _in_triton(values.view(-1, 1), None, "", rate, key).view_as(values)
     out = empty(values.numel(), 1).view_as(values)
     _thin(values.numel(), pieces(values.numel()), values, out, rate, key)
     return out
+
+
+def _in_triton(z: Tensor, norm: nn.BatchNorm1d | None, activation: str, rate: float, key: int) -> Tensor:
+    from gnnbench.kernels.gpu import activation as gpu
+
+    return gpu.activate(z.contiguous(), norm, _measures_batch(norm, z), activation, rate, key)
 
 
 def _measures_batch(norm: Norm, z: Tensor) -> bool:

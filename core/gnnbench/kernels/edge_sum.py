@@ -42,7 +42,7 @@ class _EdgeSum(torch.autograd.Function):
         by_message, grad_x = empty(*offsets.shape), None
         _run(ctx.edges, 0, x, offsets, by_message, grad.contiguous())
         if ctx.needs_input_grad[0]:
-            grad_x = ctx.edges.sum_by_sender(by_message)
+            grad_x = ctx.edges.matrix.by_sender().times(by_message)
             grad_x[: len(grad)] += grad
         return grad_x, by_message, None, None
 
