@@ -41,8 +41,9 @@ def graph_linear(
 
 
 def projects_first(matrix: Sparse, outputs: int, inputs: int) -> bool:
+    """A near tie goes to projecting, as a layer's input has zeros to skip and its aggregate has none."""
     sparse = _SPARSE_COST * (matrix.entries + len(matrix))
-    return (matrix.columns * inputs + sparse) * outputs < (len(matrix) * outputs + sparse) * inputs
+    return (matrix.columns * inputs + sparse) * outputs < 1.2 * (len(matrix) * outputs + sparse) * inputs
 
 
 class _Affine(torch.autograd.Function):
@@ -86,13 +87,13 @@ class _Affine(torch.autograd.Function):
         if weight is not None:
             back = matrix.transposed.times(grad) if early else grad
             if wants_weight:
-                grad_weight = _weight_gradient(sources, back, bf16)
+                grad_weight = _weight_gradient(sources, back, bf16, early)
             if wants_x:
                 grad_x = product(back, weight, bf16=bf16)
                 grad_x = grad_x if early else matrix.transposed.times(grad_x)
         if root is not None:
             if wants_root:
-                grad_root = _weight_gradient(own, grad, bf16)
+                grad_root = _weight_gradient(own, grad, bf16, wants_x)
             if wants_x and grad_x is None:
                 grad_x = product(grad, root, bf16=bf16)
             elif grad_x is not None:
@@ -108,8 +109,9 @@ def _project(
     return x.times(weight.T, bias, into)
 
 
-def _weight_gradient(x: Tensor | Sparse, grad: Tensor, bf16: bool) -> Tensor:
+def _weight_gradient(x: Tensor | Sparse, grad: Tensor, bf16: bool, activated: bool) -> Tensor:
+    """The factor that is likelier to have zeros goes on the left: an `activated` x, or else the gradient."""
     if isinstance(x, Tensor):
-        return product(grad.T, x, bf16=bf16)
+        return product(x.T, grad, bf16=bf16).T if activated else product(grad.T, x, bf16=bf16)
     assert x.transposed is not None
     return x.transposed.times(grad).T

@@ -22,11 +22,11 @@ type Lanes = Any
 
 _FEATURES = numba.config.CPU_FEATURES
 _FEATURES = numba.core.codegen.get_host_cpu_features() if _FEATURES is None else _FEATURES
+AVX2 = "+avx2" in _FEATURES and "+fma" in _FEATURES
 AVX512 = "+avx512f" in _FEATURES
 BF16 = "+avx512bf16" in _FEATURES or "+bf16" in _FEATURES
 LANES = 16 if AVX512 else 8
 OPTIONS = {"error_model": "numpy", "_nrt": False}
-SCRATCH = 2**14
 
 _F32, _I32, _I64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
 _ARITHMETIC = {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}
@@ -112,12 +112,11 @@ for _name, _code in _ARITHMETIC.items():
             _register(getattr(operator, _operator), _arithmetic(_code), _same, *_pattern)
 
 
-def _zeros(registers: int) -> Callable[[], Lanes]:
-    count = registers * LANES
+def zeros_of(count: int) -> Callable[[], Lanes]:
     return _instruction(lambda: _LanesType(count))(lambda _: ir.VectorType(_F32, count)(None))
 
 
-zeros, zeros2, zeros4 = map(_zeros, (1, 2, 4))
+zeros, zeros2, zeros4, zeros8 = (zeros_of(registers * LANES) for registers in (1, 2, 4, 8))
 
 
 def _mask(builder: Any, count: Any, lanes: int) -> Any:
@@ -176,19 +175,29 @@ def load(builder: Any, array: Any, at: Any, count: Any = None) -> Any:
     return _load(builder, ir.VectorType(_F32, LANES)(None), array, at, count)
 
 
-@_instruction(lambda *_: types.void)
-def store(builder: Any, value: Any, array: Any, at: Any, count: Any = None) -> None:
+def _store(builder: Any, value: Any, array: Any, at: Any, count: Any = None) -> None:
     def whole(address: Any) -> Any:
         builder.store(value, address, align=4)
         return value
 
     def masked(address: Any, mask: Any) -> Any:
-        _llvm(
-            builder, f"masked.store.v{value.type.count}f32.p0", ir.VoidType(), value, address, _I32(4), mask
-        )
+        if AVX512 or value.type.count == LANES:
+            name = f"masked.store.v{value.type.count}f32.p0"
+            _llvm(builder, name, ir.VoidType(), value, address, _I32(4), mask)
+            return value
+        for first in range(
+            0, value.type.count, LANES
+        ):  # A masked store is slow even where it stores nothing.
+            lanes = ir.VectorType(_I32, LANES)(list(range(first, first + LANES)))
+            with builder.if_then(builder.icmp_signed(">", count, _I64(first))):
+                part, to = builder.shuffle_vector(value, value, lanes), builder.add(at, _I64(first))
+                _store(builder, part, array, to, builder.sub(count, _I64(first)))
         return value
 
     _access(builder, array, at, count, value, whole, masked)
+
+
+store = _instruction(lambda *_: types.void)(_store)
 
 
 @_instruction(lambda *_: types.void)
@@ -205,12 +214,31 @@ def given(builder: Any, array: Any) -> Any:
     return cgutils.is_not_null(builder, array)
 
 
-@_instruction(lambda: types.CPointer(types.float32))
-def scratch(builder: Any) -> Any:
-    """SCRATCH floats on the stack."""
-    space = cgutils.alloca_once(builder, _F32, size=SCRATCH)
-    space.align = 64
-    return space
+def scratch_of(count: int, kind: type) -> Callable[[], Any]:
+    """What gives a loop `count` floats or integers on its stack."""
+
+    def emit(builder: Any) -> Any:
+        space = cgutils.alloca_once(builder, _F32 if kind is float else _I64, size=count)
+        space.align = 64
+        return space
+
+    return _instruction(lambda: types.CPointer(types.float32 if kind is float else types.int64))(emit)
+
+
+@_instruction(lambda *_: types.int64)
+def nonzeros(builder: Any, value: Any) -> Any:
+    """A bit for each of 64 lanes that is not zero."""
+    return builder.bitcast(builder.fcmp_unordered("!=", value, value.type(None)), _I64)
+
+
+@_instruction(lambda *_: types.int64)
+def lowest_bit(builder: Any, bits: Any) -> Any:
+    return _llvm(builder, "cttz.i64", _I64, bits, cgutils.true_bit)
+
+
+@_instruction(lambda *_: types.int64)
+def count_bits(builder: Any, bits: Any) -> Any:
+    return _llvm(builder, "ctpop.i64", _I64, bits)
 
 
 @_instruction(lambda *_: types.float32)

@@ -2,16 +2,18 @@
 
 A second pool would fight those threads, which spin between torch's operations, and waking it through the
 GIL takes longer than a small graph's whole layer. So each loop is a C function of addresses and numbers,
-and the team's threads claim pieces of its range. How a range is cut depends on its size alone, so no sum
-changes with the number of threads.
+and the team's threads claim pieces of its range. Each starts on its own share, whose rows are still in its
+core's cache from the last loop, and then helps the others. How a range is cut depends on its size alone, so
+no sum changes with the number of threads.
 """
 
 import ctypes
 import inspect
 import struct
-import threading
 from collections.abc import Callable
 from functools import cache, cached_property
+from operator import itemgetter
+from threading import get_ident, main_thread
 from time import perf_counter
 from typing import Annotated, Any, cast
 
@@ -27,22 +29,23 @@ Shorts = Annotated[Any, "int16"]
 Ints = Annotated[Any, "int32"]
 Longs = Annotated[Any, "int64"]
 
-# A job is its next piece, pieces, range, whether one thread did it all, and function, then that function's
-# integers and its floats.
-_HEADER, _INTEGERS, _FLOATS = 5, 20, 8
-_JOB = struct.Struct(f"{_HEADER + _INTEGERS}q{_FLOATS}d")
-_Job = ctypes.c_int64 * (_JOB.size // 8)
+# A job is its threads, pieces, range, whether one thread did it all, function and omp_get_thread_num, then the
+# function's integers and its floats, then each share's count of claims on a cache line of its own.
+_HEADER, _INTEGERS, _FLOATS, _APART = 6, 20, 8, 16
+_SLOTS = _HEADER + _INTEGERS + _FLOATS
+# Where numpy's C interface has an array's address. `array.ctypes.data` takes as long as a small loop.
+_ARRAY_DATA, _address_at = object.__basicsize__, ctypes.c_void_p.from_address
 # Numbers read or written in about ten microseconds, which is worth handing to another thread.
 _GRAIN = 2**16
 
-_driver = threading.main_thread().ident
+_driver = main_thread().ident
 _alone_until = 0.0
 
 
 def set_threads(count: int) -> None:
     """Use `count` threads for what the calling thread computes. Other threads, which prefetch, work alone."""
     global _driver
-    _driver = threading.get_ident()
+    _driver = get_ident()
     torch.set_num_threads(count)
 
 
@@ -58,87 +61,102 @@ class Loop:
         self._function, self.name = function, function.__name__.lstrip("_")
         kinds = list(inspect.get_annotations(function, eval_str=True).values())[3:-1]
         names = [kind.__metadata__[0] if kind not in (int, float) else None for kind in kinds]
-        self._dtypes = [
-            (getattr(torch, n), np.dtype(n)) if n else k for k, n in zip(kinds, names, strict=True)
-        ]
+        self._arrays = [(i, getattr(torch, name), np.dtype(name)) for i, name in enumerate(names) if name]
         scalars = {int: types.int64, float: types.float64}
         self._types = [
             types.CPointer(getattr(types, n)) if n else scalars[k] for k, n in zip(kinds, names, strict=True)
         ]
-        floats = kinds.count(float)
-        self._padding = [0] * (_INTEGERS - len(kinds) + floats), [0.0] * (_FLOATS - floats)
+        integers = len(kinds) - (floats := kinds.count(float))
+        self._pack = struct.Struct(f"{_HEADER + integers}q{8 * (_INTEGERS - integers)}x{floats}d").pack_into
+        self._in_slot_order = itemgetter(*sorted(range(len(kinds)), key=lambda i: kinds[i] is float))
 
     @cached_property
-    def _compiled(self) -> Any:
+    def _address(self) -> int:
         signature = types.void(types.int64, types.int64, types.int64, *self._types)
-        return numba.cfunc(signature, cache=True, **OPTIONS)(self._function)
+        self._compiled = numba.cfunc(signature, cache=True, **OPTIONS)(self._function)
+        return int(self._compiled.address)
 
     def __call__(self, count: int, parts: int, *arguments: Any) -> None:
-        integers, floats = [], []
-        for value, kind in zip(arguments, self._dtypes, strict=True):
-            if kind is int:
-                integers.append(value)
-            elif kind is float:
-                floats.append(value)
-            elif value is None:
-                integers.append(0)
+        global _alone_until
+        values = list(arguments)
+        for i, tensor_type, array_type in self._arrays:
+            if (value := values[i]) is None:
+                values[i] = 0
             elif type(value) is np.ndarray:
-                assert value.dtype == kind[1] and value.flags.c_contiguous
-                integers.append(value.ctypes.data)
+                assert value.dtype == array_type and value.flags.c_contiguous
+                values[i] = _address_at(id(value) + _ARRAY_DATA).value or 0
             else:
-                assert value.dtype is kind[0] and value.is_contiguous()
-                integers.append(value.data_ptr())
-        job, (more_integers, more_floats) = _Job(), self._padding
-        header = 0, parts, count, 0, self._compiled.address
-        _JOB.pack_into(job, 0, *header, *integers, *more_integers, *floats, *more_floats)
-        _run(job, parts)
-
-
-def _run(job: Any, parts: int) -> None:
-    global _alone_until
-    work, team = _entries()
-    threads = torch.get_num_threads() if parts > 1 and threading.get_ident() == _driver else 1
-    if threads == 1 or team is None or (began := perf_counter()) < _alone_until:
-        work(job)
-        return
-    team(work, job, threads, 0)
-    # On a busy machine the team waits milliseconds for a thread that has no core, and then finds nothing
-    # left for it. Working alone for a while keeps such waits to a small share of the time.
-    if job[3] and (took := perf_counter() - began) > 1e-3:
-        _alone_until = began + min(20 * took, 0.25)
+                assert value.dtype is tensor_type and value.is_contiguous()
+                values[i] = value.data_ptr()
+        work, team, seat = _entries()
+        threads = min(torch.get_num_threads(), parts) if parts > 1 and team and get_ident() == _driver else 1
+        if threads > 1 and (began := perf_counter()) < _alone_until:
+            threads = 1
+        job = _job_of(threads)()
+        self._pack(job, 0, threads, parts, count, 0, self._address, seat, *self._in_slot_order(values))
+        if threads == 1:
+            work(job)
+            return
+        team(work, job, torch.get_num_threads(), 0)
+        # On a busy machine the team waits milliseconds for a thread that has no core, and then finds nothing
+        # left for it. Working alone for a while keeps such waits to a small share of the time.
+        if job[3] and (took := perf_counter() - began) > 1e-3:
+            _alone_until = began + min(20 * took, 0.25)
 
 
 def inlined[Function: Callable[..., Any]](function: Function) -> Function:
-    """A part of several loops."""
+    """A part of a loop."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
     return cast(Function, numba.njit(**options, **OPTIONS)(function))
 
 
 @cache
-def _entries() -> tuple[Any, Any]:
-    """What each thread runs, and OpenMP's call that runs it on the team, if this torch is built with one."""
+def _job_of(threads: int) -> Any:
+    return ctypes.c_int64 * (_SLOTS + _APART * (threads + 1))
+
+
+@cache
+def _entries() -> tuple[Any, Any, int]:
+    """What each thread runs, and if this torch has OpenMP, its calls that run the team and number a thread."""
     compiled = numba.cfunc(types.void(types.CPointer(types.int64)), cache=True, **OPTIONS)(_work)
     work = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(compiled.address)
     work.compiled = compiled  # type: ignore[attr-defined]
-    return work, getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+    library = ctypes.CDLL(torch._C.__file__)
+    if not hasattr(library, "GOMP_parallel"):
+        return work, None, 0
+    return work, library.GOMP_parallel, ctypes.cast(library.omp_get_thread_num, ctypes.c_void_p).value or 0
 
 
 def _work(job: Any) -> None:
-    parts, count = job[1], job[2]
-    for _ in range(parts):
-        piece = _claim(job)
-        if piece >= parts:
-            return
-        _call(job, piece, count * piece // parts, count * (piece + 1) // parts)
-    job[3] = 1
+    threads, parts, count = job[0], job[1], job[2]
+    seat, done = _seat(job[5]) if threads > 1 else 0, 0
+    for share in range(seat, seat + threads if seat < threads else 0):
+        share %= threads
+        first, last = parts * share // threads, parts * (share + 1) // threads
+        for _ in range(first, last):
+            piece = first + _claim(job, _SLOTS + _APART * (share + 1))
+            if piece >= last:
+                break
+            _call(job, piece, count * piece // parts, count * (piece + 1) // parts)
+            done += 1
+    if done == parts:
+        job[3] = 1
 
 
 @numba.extending.intrinsic
-def _claim(_: Any, job: Any) -> Any:
+def _seat(_: Any, function: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.atomic_rmw("add", values[0], ir.IntType(64)(1), "monotonic")
+        return builder.call(builder.inttoptr(values[0], ir.FunctionType(ir.IntType(32), []).as_pointer()), [])
 
-    return types.int64(job), emit
+    return types.int32(types.int64), emit
+
+
+@numba.extending.intrinsic
+def _claim(_: Any, job: Any, slot: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.atomic_rmw("add", builder.gep(values[0], values[1:]), ir.IntType(64)(1), "monotonic")
+
+    return types.int64(job, types.int64), emit
 
 
 @numba.extending.intrinsic
@@ -146,11 +164,11 @@ def _call(_: Any, job: Any, piece: Any, start: Any, stop: Any) -> Any:
     """Pass every slot. x86-64 and arm64 place integers and floats apart, and ignore those not declared."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        slots = [builder.load(builder.gep(values[0], [ir.IntType(64)(i)])) for i in range(_JOB.size // 8)]
+        slots = [builder.load(builder.gep(values[0], [ir.IntType(64)(i)])) for i in range(_SLOTS)]
         floats = [builder.bitcast(slot, ir.DoubleType()) for slot in slots[-_FLOATS:]]
         arguments = [*values[1:], *slots[_HEADER:-_FLOATS], *floats]
         kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
-        builder.call(builder.inttoptr(slots[_HEADER - 1], kind.as_pointer()), arguments)
+        builder.call(builder.inttoptr(slots[4], kind.as_pointer()), arguments)
         return context.get_dummy_value()
 
     return types.void(job, types.int64, types.int64, types.int64), emit
