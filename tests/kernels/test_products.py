@@ -3,7 +3,7 @@ import pytest
 import torch
 from scipy import sparse
 
-from gnnbench.kernels.dense import column_sums, product
+from gnnbench.kernels.dense import add_outer, add_rows, product, transposed
 from gnnbench.kernels.device import CPU
 from gnnbench.kernels.sparse import Sparse
 
@@ -20,11 +20,24 @@ def test_dense_products_of_any_shape_equal_those_in_double_precision():
     sizes = [0, 1, 5, 6, 7, 16, 17, 33, 64, 65, 257, 401]
     for rows, depth, width in [*random.choice(sizes, (80, 3)).tolist(), (3000, 70, 40), (40, 9000, 70)]:
         a, b, bias, base = (torch.randn(s) for s in [(rows, depth), (depth, width), width, (rows, width)])
+        a *= torch.rand(rows, depth) < random.choice([0, 0.05, 0.3, 1])
         exact = a.double() @ b.double()
         close(product(a, b, bias), exact + bias)
         close(product(a.T.contiguous().T, b.T.contiguous().T), exact)
         close(product(a, b, into=base.clone()), exact + base)
-        close(column_sums(a), a.double().sum(0))
+        add_outer(a.T.contiguous(), b, into := base.clone())
+        close(into, exact + base)
+        add_outer(b, a.T.contiguous(), into := base.T.contiguous().clone(), skip_b=True)
+        close(into, (exact + base).T)
+        add_rows(base, into := bias.clone())
+        close(into, base.double().sum(0) + bias)
+        assert torch.equal(transposed(a), a.T)
+
+
+def test_a_nan_among_zeros_is_not_skipped():
+    a = torch.zeros(300, 70)
+    a[200, 69] = torch.nan
+    assert product(a, torch.ones(70, 64)).isnan().all(1).nonzero().tolist() == [[200]]
 
 
 @pytest.mark.parametrize("form", ["numba", "torch"])

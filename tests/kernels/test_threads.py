@@ -7,13 +7,13 @@ from pathlib import Path
 import pytest
 import torch
 
-from gnnbench.kernels.lanes import AVX512
+from gnnbench.kernels.lanes import AVX2, AVX512
 from gnnbench.kernels.threads import set_threads
 from gnnbench.models.inputs import Inputs
 from tests.models.cases import build, features, gradients, random_graph, whole
 
 
-@pytest.mark.skipif(not AVX512, reason="the dense products are torch's, whose sums may follow the threads")
+@pytest.mark.skipif(not AVX2, reason="the dense products are torch's, whose sums may follow the threads")
 @pytest.mark.parametrize("layer", ["sage", "gat"])
 def test_no_bit_depends_on_the_threads_that_stage_or_compute(layer):
     network = build({"features": 30, "outputs": 5}, layer=layer, heads=2, norm="batch", dropout=0.5)

@@ -164,6 +164,7 @@ def _gradients(assembly: Assembly, draws: Iterable[tuple[int, int]]) -> Iterator
     for epoch, step in draws:
         if ready := feeder.ready(epoch, step):
             network.eval()
+            network.zero_grad()  # Kernels would add to a rehearsal's flat gradient instead.
             parts = torch.autograd.grad(batch_loss(assembly, ready)[0], weights, materialize_grads=True)
             network.train(was_training)
             yield torch.cat([part.reshape(-1) for part in parts]).double(), ready

@@ -12,30 +12,32 @@ from torch.nn import functional
 
 from gnnbench.kernels.affine import Fixed, Rows
 from gnnbench.kernels.buffers import empty
-from gnnbench.kernels.dense import column_sums
 from gnnbench.kernels.device import form
+from gnnbench.kernels.gradients import destination
 from gnnbench.kernels.lanes import (
-    LANES,
     Lanes,
     exp,
     given,
     if_less,
     keep_first,
-    load,
+    load_like,
     sqrt,
     store,
     total,
-    uniform,
-    zeros,
+    uniform_like,
+    zeros_of,
 )
 from gnnbench.kernels.sparse import Sparse
-from gnnbench.kernels.threads import Floats, Loop, inlined, pieces
+from gnnbench.kernels.threads import Floats, Longs, Loop, inlined, pieces
 
 Activation = Literal["relu", "elu", "gelu"]
 Norm = nn.BatchNorm1d | nn.LayerNorm | None
 
 _NONE, _RELU, _ELU, _GELU = range(4)
 _CODES = {"relu": _RELU, "elu": _ELU, "gelu": _GELU}
+# Several registers at a time, as the loops' choices cost more than their arithmetic.
+_SPAN = 32
+_zeros = zeros_of(_SPAN)
 
 
 def activate(z: Tensor, norm: Norm, activation: Activation, rate: float, key: int) -> Tensor:
@@ -110,17 +112,15 @@ def _forward(
     if isinstance(norm, nn.BatchNorm1d):
         by_column, sums, parts = torch.empty(2, width), None, 0
         if _measures_batch(norm, z):
-            parts = pieces(rows * width // 2, 64)
+            parts = pieces(rows * width, 64)
             sums = torch.empty(parts, 2, width)
             _moments(rows, parts, z, sums, width)
-            assert norm.num_batches_tracked is not None
-            norm.num_batches_tracked.numpy()[...] += 1
-        running = norm.running_mean, norm.running_var
+        running = norm.running_mean, norm.running_var, norm.num_batches_tracked
         _statistics(width, 1, sums, parts, rows, *running, by_column, norm.momentum, norm.eps)
     elif norm is not None:
         by_row = torch.empty(rows, 2)
     epsilon = 0 if norm is None else norm.eps
-    parts = pieces(rows * max(width, LANES))
+    parts = pieces(rows * max(width, _SPAN))
     _activate(rows, parts, z, out, width, by_column, by_row, weight, bias, epsilon, code, rate, key)
     return out, by_column, by_row
 
@@ -143,17 +143,18 @@ class _Activate(torch.autograd.Function):
         z, weight, bias = ctx.saved_tensors
         by_column, by_row, measured, settings = ctx.plan
         rows, width = z.shape
-        parts = pieces(rows * max(width, LANES), 64)
-        out, sums = empty(*z.shape), None if weight is None else torch.zeros(parts, 2 * width)
+        parts = pieces(rows * max(width, _SPAN), 64)
+        out, sums = empty(*z.shape), None if weight is None else torch.empty(parts, 2 * width)
         _gradient(
             rows, parts, grad.contiguous(), z, out, width, by_column, by_row, weight, bias, sums, *settings
         )
         if sums is None:
             return out, None, None, None
-        sums = column_sums(sums)
+        (to_weight, grad_weight), (to_bias, grad_bias) = destination(weight), destination(bias)
+        _norm_gradient(width, 1, sums, parts, to_weight, to_bias)
         if by_column is not None:
             _through_batch(rows, parts, z, out, width, by_column, weight, sums, measured / max(rows, 1))
-        return out, sums[:width], sums[width:], None
+        return out, grad_weight, grad_bias, None
 
 
 @inlined
@@ -168,52 +169,63 @@ def _normal(u: Lanes) -> tuple[Lanes, Lanes]:
 
 @Loop
 def _thin(piece: int, start: int, stop: int, x: Floats, out: Floats, rate: float, key: int) -> None:
-    for at in range(start, stop, LANES):
-        store(load(x, at, stop - at) * if_less(uniform(key, at), rate, 0, 1 / (1 - rate)), out, at, stop - at)
+    zero = _zeros()
+    for at in range(start, stop, _SPAN):
+        store(
+            load_like(zero, x, at, stop - at) * if_less(uniform_like(zero, key, at), rate, 0, 1 / (1 - rate)),
+            out,
+            at,
+            stop - at,
+        )
 
 
 @Loop
 def _moments(piece: int, start: int, stop: int, z: Floats, sums: Floats, width: int) -> None:
     """The mean of each column in this piece, and the sum of squares about it, merged from cached runs of rows."""
-    for c in range(0, width, LANES):
-        store(zeros(), sums, 2 * piece * width + c, width - c)
-        store(zeros(), sums, (2 * piece + 1) * width + c, width - c)
+    zero = _zeros()
+    for c in range(0, width, _SPAN):
+        store(zero, sums, 2 * piece * width + c, width - c)
+        store(zero, sums, (2 * piece + 1) * width + c, width - c)
     for first in range(start, stop, 32):
         last = min(first + 32, stop)
-        for c in range(0, width, LANES):
+        for c in range(0, width, _SPAN):
             at, count = 2 * piece * width + c, width - c
-            mean = squares = zeros()
+            mean = squares = zero
             for row in range(first, last):
-                mean += load(z, row * width + c, count)
+                mean += load_like(zero, z, row * width + c, count)
             mean *= 1 / (last - first)
             for row in range(first, last):
-                offset = load(z, row * width + c, count) - mean
+                offset = load_like(zero, z, row * width + c, count) - mean
                 squares += offset * offset
-            shift, share = mean - load(sums, at, count), (last - first) / (last - start)
-            store(load(sums, at, count) + shift * share, sums, at, count)
-            squares += load(sums, at + width, count) + shift * shift * (share * (first - start))
+            shift, share = mean - load_like(zero, sums, at, count), (last - first) / (last - start)
+            store(load_like(zero, sums, at, count) + shift * share, sums, at, count)
+            squares += load_like(zero, sums, at + width, count) + shift * shift * (share * (first - start))
             store(squares, sums, at + width, count)
 
 
 @Loop
 def _statistics(
     piece: int, start: int, width: int, sums: Floats, parts: int, rows: int, running_mean: Floats,
-    running_variance: Floats, by_column: Floats, momentum: float, epsilon: float,
+    running_variance: Floats, batches: Longs, by_column: Floats, momentum: float, epsilon: float,
 ) -> None:  # fmt: skip
     """Merge the pieces' moments and update the running ones. With no pieces, use the running ones."""
-    for c in range(0, width, LANES):
+    zero = _zeros()
+    batches[0] += parts > 0
+    for c in range(0, width, _SPAN):
         count = width - c
-        mean, variance = load(running_mean, c, count), load(running_variance, c, count)
+        mean, variance = load_like(zero, running_mean, c, count), load_like(zero, running_variance, c, count)
         if parts:
-            centre = squares = zeros()
+            centre = squares = zero
             for part in range(parts):
                 before, after = rows * part // parts, rows * (part + 1) // parts
                 shift, share = (
-                    load(sums, 2 * part * width + c, count) - centre,
+                    load_like(zero, sums, 2 * part * width + c, count) - centre,
                     (after - before) / max(after, 1),
                 )
                 centre += shift * share
-                squares += load(sums, (2 * part + 1) * width + c, count) + shift * shift * (share * before)
+                squares += load_like(zero, sums, (2 * part + 1) * width + c, count) + shift * shift * (
+                    share * before
+                )
             store(mean + (centre - mean) * momentum, running_mean, c, count)
             store(variance + (squares / (rows - 1) - variance) * momentum, running_variance, c, count)
             mean, variance = centre, squares / rows
@@ -226,25 +238,32 @@ def _activate(
     piece: int, start: int, stop: int, z: Floats, out: Floats, width: int, by_column: Floats, by_row: Floats,
     weight: Floats, bias: Floats, epsilon: float, code: int, rate: float, key: int,
 ) -> None:  # fmt: skip
+    zero = _zeros()
+    origin = 0
+    if not given(weight):  # With no norm the columns are all alike, so narrow rows join into one.
+        origin, width, start, stop = start * width, (stop - start) * width, 0, 1
     for row in range(start, stop):
-        mean, scale = zeros(), zeros()
+        mean, scale = zero, zero
         if given(by_row):
-            for c in range(0, width, LANES):
-                mean += load(z, row * width + c, width - c)
+            for c in range(0, width, _SPAN):
+                mean += load_like(zero, z, row * width + c, width - c)
             by_row[2 * row] = total(mean) / width
-            mean = zeros() + by_row[2 * row]
-            for c in range(0, width, LANES):
-                offset = keep_first(load(z, row * width + c, width - c) - mean, width - c)
+            mean = zero + by_row[2 * row]
+            for c in range(0, width, _SPAN):
+                offset = keep_first(load_like(zero, z, row * width + c, width - c) - mean, width - c)
                 scale += offset * offset
             by_row[2 * row + 1] = 1 / np.sqrt(total(scale) / width + epsilon)
-            scale = zeros() + by_row[2 * row + 1]
-        for c in range(0, width, LANES):
-            at, count = row * width + c, width - c
-            u = load(z, at, count)
+            scale = zero + by_row[2 * row + 1]
+        for c in range(0, width, _SPAN):
+            at, count = origin + row * width + c, width - c
+            u = load_like(zero, z, at, count)
             if given(weight):
                 if given(by_column):
-                    mean, scale = load(by_column, c, count), load(by_column, width + c, count)
-                u = (u - mean) * scale * load(weight, c, count) + load(bias, c, count)
+                    mean, scale = (
+                        load_like(zero, by_column, c, count),
+                        load_like(zero, by_column, width + c, count),
+                    )
+                u = (u - mean) * scale * load_like(zero, weight, c, count) + load_like(zero, bias, c, count)
             if code == _RELU:
                 u = if_less(u, 0, 0, u)
             elif code == _ELU:
@@ -252,7 +271,7 @@ def _activate(
             elif code == _GELU:
                 u *= _normal(u)[0]
             if rate:
-                u *= if_less(uniform(key, at), rate, 0, 1 / (1 - rate))
+                u *= if_less(uniform_like(zero, key, at), rate, 0, 1 / (1 - rate))
             store(u, out, at, count)
 
 
@@ -262,19 +281,28 @@ def _gradient(
     by_row: Floats, weight: Floats, bias: Floats, sums: Floats, code: int, rate: float, key: int,
 ) -> None:  # fmt: skip
     """z's gradient, or under batch norm that of the norm's output, and this piece's share of the norm's own."""
+    zero = _zeros()
+    origin = 0
+    if not given(weight):
+        origin, width, start, stop = start * width, (stop - start) * width, 0, 1
+    for c in range(0, 2 * width if given(weight) else 0, _SPAN):
+        store(zero, sums, 2 * piece * width + c, 2 * width - c)
     for row in range(start, stop):
-        mean = scale = plain = along = zeros()
+        mean = scale = plain = along = zero
         if given(by_row):
-            mean, scale = zeros() + by_row[2 * row], zeros() + by_row[2 * row + 1]
-        for c in range(0, width, LANES):
-            at, count = row * width + c, width - c
-            g = load(grad, at, count)
-            u = unit = load(z, at, count)
+            mean, scale = zero + by_row[2 * row], zero + by_row[2 * row + 1]
+        for c in range(0, width, _SPAN):
+            at, count = origin + row * width + c, width - c
+            g = load_like(zero, grad, at, count)
+            u = unit = load_like(zero, z, at, count)
             if given(weight):
                 if given(by_column):
-                    mean, scale = load(by_column, c, count), load(by_column, width + c, count)
+                    mean, scale = (
+                        load_like(zero, by_column, c, count),
+                        load_like(zero, by_column, width + c, count),
+                    )
                 unit = (u - mean) * scale
-                u = unit * load(weight, c, count) + load(bias, c, count)
+                u = unit * load_like(zero, weight, c, count) + load_like(zero, bias, c, count)
             if code == _RELU:
                 g = if_less(0, u, g, 0)
             elif code == _ELU:
@@ -283,22 +311,37 @@ def _gradient(
                 below, density = _normal(u)
                 g *= below + u * density
             if rate:
-                g *= if_less(uniform(key, at), rate, 0, 1 / (1 - rate))
+                g *= if_less(uniform_like(zero, key, at), rate, 0, 1 / (1 - rate))
             if given(weight):
                 to = 2 * piece * width + c
-                store(load(sums, to, count) + g * unit, sums, to, count)
-                store(load(sums, to + width, count) + g, sums, to + width, count)
+                store(load_like(zero, sums, to, count) + g * unit, sums, to, count)
+                store(load_like(zero, sums, to + width, count) + g, sums, to + width, count)
             if given(by_row):
-                g *= load(weight, c, count)
+                g *= load_like(zero, weight, c, count)
                 plain += g
                 along += g * unit
             store(g, out, at, count)
         if given(by_row):
             offset, slope = total(plain) / width, total(along) / width
-            for c in range(0, width, LANES):
+            for c in range(0, width, _SPAN):
                 at, count = row * width + c, width - c
-                unit = (load(z, at, count) - mean) * scale
-                store((load(out, at, count) - offset - unit * slope) * scale, out, at, count)
+                unit = (load_like(zero, z, at, count) - mean) * scale
+                store((load_like(zero, out, at, count) - offset - unit * slope) * scale, out, at, count)
+
+
+@Loop
+def _norm_gradient(
+    piece: int, start: int, width: int, sums: Floats, parts: int, weight: Floats, bias: Floats
+) -> None:
+    """Sum the pieces' shares into the first, and add that to the gradients of the weight and the bias."""
+    zero = _zeros()
+    for side in range(2):
+        for c in range(0, width, _SPAN):
+            running, into = zero, bias if side else weight
+            for part in range(parts):
+                running += load_like(zero, sums, (2 * part + side) * width + c, width - c)
+            store(running, sums, side * width + c, width - c)
+            store(load_like(zero, into, c, width - c) + running, into, c, width - c)
 
 
 @Loop
@@ -307,10 +350,14 @@ def _through_batch(
     sums: Floats, share: float,
 ) -> None:  # fmt: skip
     """From the gradient of batch norm's output to that of z, in place. `share` is a row's in the statistics."""
+    zero = _zeros()
     for row in range(start, stop):
-        for c in range(0, width, LANES):
+        for c in range(0, width, _SPAN):
             at, count = row * width + c, width - c
-            scale = load(by_column, width + c, count)
-            unit = (load(z, at, count) - load(by_column, c, count)) * scale
-            g = load(grad, at, count) - (load(sums, width + c, count) + unit * load(sums, c, count)) * share
-            store(g * scale * load(weight, c, count), grad, at, count)
+            scale = load_like(zero, by_column, width + c, count)
+            unit = (load_like(zero, z, at, count) - load_like(zero, by_column, c, count)) * scale
+            g = (
+                load_like(zero, grad, at, count)
+                - (load_like(zero, sums, width + c, count) + unit * load_like(zero, sums, c, count)) * share
+            )
+            store(g * scale * load_like(zero, weight, c, count), grad, at, count)

@@ -6,7 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gnnbench.kernels.dense import column_sums, product
+from gnnbench.kernels.dense import add_outer, add_rows, product, transposed
+from gnnbench.kernels.gradients import destination
 from gnnbench.kernels.sparse import Sparse
 
 # A sparse multiply-add waits for memory, and takes about as long as this many dense ones.
@@ -69,7 +70,7 @@ class _Affine(torch.autograd.Function):
             out = _project(own, root, bias if out is None else None, out, bf16)
         # Saved tensors are released as the backward pass goes, and attributes only with the whole graph.
         factors = sources, None if root is None else own
-        ctx.save_for_backward(weight, root, *(f if isinstance(f, Tensor) else None for f in factors))
+        ctx.save_for_backward(weight, root, bias, *(f if isinstance(f, Tensor) else None for f in factors))
         ctx.fixed = x if isinstance(x, Fixed) else None
         ctx.plan = matrix, early, bf16
         assert out is not None
@@ -77,28 +78,31 @@ class _Affine(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        weight, root, sources, own = ctx.saved_tensors
+        weight, root, bias, sources, own = ctx.saved_tensors
         if ctx.fixed is not None:
             sources, own = ctx.fixed.sources, ctx.fixed.own
         matrix, early, bf16 = ctx.plan
         wants_x, _, wants_weight, wants_root, wants_bias, _ = ctx.needs_input_grad
         grad = grad.contiguous()
-        grad_x = grad_weight = grad_root = None
+        grad_x = grad_weight = grad_root = grad_bias = None
         if weight is not None:
             back = matrix.transposed.times(grad) if early else grad
             if wants_weight:
-                grad_weight = _weight_gradient(sources, back, bf16, early)
+                grad_weight = _weight_gradient(weight, sources, back, bf16, early)
             if wants_x:
                 grad_x = product(back, weight, bf16=bf16)
                 grad_x = grad_x if early else matrix.transposed.times(grad_x)
         if root is not None:
             if wants_root:
-                grad_root = _weight_gradient(own, grad, bf16, wants_x)
+                grad_root = _weight_gradient(root, own, grad, bf16, wants_x)
             if wants_x and grad_x is None:
                 grad_x = product(grad, root, bf16=bf16)
             elif grad_x is not None:
                 product(grad, root, into=grad_x[: len(grad)], bf16=bf16)
-        return grad_x, None, grad_weight, grad_root, column_sums(grad) if wants_bias else None, None
+        if wants_bias:
+            into, grad_bias = destination(bias)
+            add_rows(grad, into)
+        return grad_x, None, grad_weight, grad_root, grad_bias, None
 
 
 def _project(
@@ -106,12 +110,17 @@ def _project(
 ) -> Tensor:
     if isinstance(x, Tensor):
         return product(x, weight.T, bias, into, bf16)
-    return x.times(weight.T, bias, into)
+    return x.times(transposed(weight), bias, into)
 
 
-def _weight_gradient(x: Tensor | Sparse, grad: Tensor, bf16: bool, activated: bool) -> Tensor:
-    """The factor that is likelier to have zeros goes on the left: an `activated` x, or else the gradient."""
+def _weight_gradient(
+    weight: Tensor, x: Tensor | Sparse, grad: Tensor, bf16: bool, activated: bool
+) -> Tensor | None:
+    """An `activated` x has zeros to skip. Any other is likelier to have none than the gradient is."""
+    into, handed = destination(weight)
     if isinstance(x, Tensor):
-        return product(x.T, grad, bf16=bf16).T if activated else product(grad.T, x, bf16=bf16)
-    assert x.transposed is not None
-    return x.transposed.times(grad).T
+        add_outer(grad, x, into, bf16, skip_b=activated)
+    else:
+        assert x.transposed is not None
+        transposed(x.transposed.times(grad), into)
+    return handed

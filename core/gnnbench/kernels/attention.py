@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from gnnbench.kernels.activation import thinned
 from gnnbench.kernels.buffers import empty
-from gnnbench.kernels.dense import column_sums, product
+from gnnbench.kernels.dense import add_outer, add_rows, product
 from gnnbench.kernels.edges import EdgeList, joined
 from gnnbench.kernels.lanes import LANES, exp, given, if_less, load, prefetch, store, total, zeros
 from gnnbench.kernels.sparse import Sparse
@@ -132,8 +132,10 @@ class _Attend(torch.autograd.Function):
         by_node[:, :heads] = matrix.by_sender().times(by_message)
         grad_h = matrix.transposed.reweighted(kept).times(grad)
         product(by_node, readers, into=grad_h)
-        att = product(by_node.T, h).view(2, 1, heads, heads, -1).diagonal(dim1=2, dim2=3).mT
-        return grad_h, att[0], att[1], column_sums(grad), None, None, None
+        add_outer(by_node, h, by_reader := torch.zeros_like(readers))
+        add_rows(grad, grad_bias := grad.new_zeros(width))
+        att = by_reader.view(2, 1, heads, heads, -1).diagonal(dim1=2, dim2=3).mT
+        return grad_h, att[0], att[1], grad_bias, None, None, None
 
 
 @Loop

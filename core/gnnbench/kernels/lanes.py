@@ -247,6 +247,11 @@ def total(builder: Any, value: Any) -> Any:
     return _llvm(builder, name, _F32, _F32(-0.0), value, fastmath=["reassoc"])
 
 
+@_instruction(lambda *_: types.float32)
+def largest(builder: Any, value: Any) -> Any:
+    return _llvm(builder, f"vector.reduce.fmax.v{value.type.count}f32", _F32, value)
+
+
 @_instruction(_same)
 def if_less(builder: Any, *values: Any) -> Any:
     """if_less(a, b, yes, no) in each lane. A NaN in a or b chooses `no`."""
@@ -281,13 +286,14 @@ def exp(builder: Any, x: Any) -> Any:
     )
 
 
-@_instruction(lambda *_: _ONE)
-def uniform(builder: Any, key: Any, counter: Any) -> Any:
+@_instruction(_same)
+def uniform_like(builder: Any, like: Any, key: Any, counter: Any) -> Any:
     """Numbers in [0, 1) that depend on the key and on counter + lane alone, by two multiply-xorshift rounds."""
-    integers, floats = ir.VectorType(_I32, LANES), ir.VectorType(_F32, LANES)
+    floats, lanes = like.type, like.type.count
+    integers = ir.VectorType(_I32, lanes)
     high = builder.add(builder.lshr(key, _I64(32)), builder.lshr(counter, _I64(32)))
-    start, salt = (_splat(builder, builder.trunc(v, _I32), LANES) for v in (builder.add(key, counter), high))
-    bits = builder.mul(builder.add(start, integers(list(range(LANES)))), integers(0x9E3779B1))
+    start, salt = (_splat(builder, builder.trunc(v, _I32), lanes) for v in (builder.add(key, counter), high))
+    bits = builder.mul(builder.add(start, integers(list(range(lanes)))), integers(0x9E3779B1))
     bits = builder.xor(bits, salt)
     for shift, factor in (16, 0x21F0AAAD), (15, 0x735A2D97):
         bits = builder.mul(builder.xor(bits, builder.lshr(bits, integers(shift))), integers(factor))

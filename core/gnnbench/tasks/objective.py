@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from gnnbench.kernels.losses import cross_entropy, logistic
 from gnnbench.tasks.labels import Target
 
 
@@ -50,10 +51,11 @@ class Objective:
         """The mean over the labels that are not blank, each row times its `weight`."""
         by_class = _on_device(self.class_weights, scores.device) if self.class_weights else None
         if self.target.kind == "multiclass":
-            if weight is None and by_class is None:
-                return F.cross_entropy(scores, targets)
-            losses = F.cross_entropy(scores, targets, by_class, reduction="none")
-            return (losses if weight is None else losses * weight).mean()
+            if by_class is not None:
+                weight = by_class[targets] if weight is None else by_class[targets] * weight
+            return cross_entropy(scores, targets, weight)
+        if self.target.kind == "binary" and by_class is None:
+            return logistic(scores, targets, weight)
         # With one column, a row with a blank is no example at all.
         known = ~targets.isnan() if targets.shape[1] > 1 else None
         filled = targets if known is None else targets.nan_to_num()
