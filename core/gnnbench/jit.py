@@ -16,12 +16,34 @@ from gnnbench.paths import cache_dir
 os.environ.setdefault("NUMBA_CACHE_DIR", str(cache_dir() / "numba"))
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.ccallback import CFunc
+from numba.core.runtime import rtsys
+
+
+class _Cache(FunctionCache):
+    """numba's own loads the whole compiler before it looks, which costs each run 0.3 s and 25 MB."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
+def c_function(function: Callable[..., None], *arguments: Any, **options: Any) -> CFunc:
+    """Compiled now, or read from disk. It has an `address`, which is good while the result lives."""
+    compiled = CFunc(function, (arguments, numba.types.void), locals={}, options=options)
+    compiled._cache = _Cache(function)
+    compiled.compile()
+    return compiled
 
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use and keep the machine code on disk. Sums may be reordered; NaN still spreads."""
     flags = {"reassoc", "contract", "nsz", "arcp"}
-    return cast(Function, numba.njit(nogil=True, cache=True, fastmath=flags, error_model="numpy")(function))
+    compiled = numba.njit(nogil=True, fastmath=flags, error_model="numpy")(function)
+    compiled._cache = _Cache(function)
+    return cast(Function, compiled)
 
 
 @kernel

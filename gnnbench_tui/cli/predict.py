@@ -1,5 +1,6 @@
 """`gnnbench predict`."""
 
+import gc
 from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -71,8 +72,11 @@ def predict(
     changes: dict[str, Any] = reduce(overlay, map(parse_override, overrides or ()), {})
     with showing_progress() as progress:
         progress("Loading the model")
+        gc.disable()  # Loading torch makes a great many objects and no garbage.
         from gnnbench.prediction import predict as engine
 
+        gc.freeze()
+        gc.enable()
         request = engine.Request(
             files or None,
             changes,

@@ -9,32 +9,39 @@ from gnnbench.jit import kernel
 
 # A symmetric block needs no transpose, which pays for computing a few rows that nobody reads.
 _NEARLY_ALL = 0.9
+# The rows of fewer nodes stay in the cache in any order.
+_FEWEST_GROUPED = 2**14
+_VOTERS = 16
 
 
 def exact_blocks(
-    graph: Graph, degree: np.ndarray, seeds: np.ndarray, layers: int, whole_layers: int = 0
-) -> tuple[np.ndarray | None, tuple[Block, ...], np.ndarray]:
+    graph: Graph, degree: np.ndarray, seeds: np.ndarray, layers: int, whole_layers: int = 0, *,
+    grouped: bool = False,
+) -> tuple[np.ndarray | None, tuple[Block, ...], np.ndarray]:  # fmt: skip
     """The nodes (None for all, in order), a block for each layer, and the seeds' rows.
 
-    The first `whole_layers`, and those that need nearly all nodes, share one square block.
+    The first `whole_layers`, and those that need nearly all nodes, share one square block. With `grouped`, a
+    large graph's neighbors get nearby rows, which halves the time of aggregating over it.
     """
-    if layers and layers == whole_layers:
-        return None, (replace(graph.block, degree=degree),) * layers, seeds
     flat, enough = np.ascontiguousarray(seeds, np.int32).ravel(), _NEARLY_ALL * graph.num_nodes
-    place, order, sizes, indptr, indices = _reach(
-        graph.indptr, graph.indices, flat, layers, layers - whole_layers, enough
-    )
+    order, sizes = _reach(graph.indptr, graph.indices, flat, layers, layers - whole_layers, enough)
     narrow = len(sizes) - 1
-    if layers and not narrow:
-        return exact_blocks(graph, degree, seeds, layers, layers)
+    if grouped and layers and len(order) >= _FEWEST_GROUPED:
+        community = _communities(graph.indptr, graph.indices)
+        for shell in np.split(order, sizes[:-1]):
+            shell[:] = np.sort(community[shell].astype(np.int64) << 32 | shell) & 0xFFFFFFFF
+    elif layers and not narrow:
+        return None, (replace(graph.block, degree=degree),) * layers, seeds
+    hearers = order[: len(order) if narrow < layers else sizes[narrow - 1] if narrow else 0]
+    place, indptr, indices = _renumber(graph.indptr, graph.indices, order, len(hearers))
     weight, edge_ids = (
-        None if values is None else values[row_entries(graph.indptr, order[: len(indptr) - 1])[1]]
+        None if values is None else values[row_entries(graph.indptr, hearers)[1]]
         for values in (graph.weight, graph.edge_ids)
     )
     whole = Block(indptr, indices, degree[order], weight, edge_ids)
     square = (replace(whole, symmetric=graph.symmetric),) * (layers - narrow)
     shrinking = (prefix(whole, sizes[hop - 1], sizes[hop]) for hop in range(narrow, 0, -1))
-    return order, (*square, *shrinking), place[seeds] - 1
+    return order, (*square, *shrinking), place[seeds]
 
 
 def prefix(block: Block, num_dst: int, num_src: int) -> Block:
@@ -59,37 +66,60 @@ def row_entries(indptr: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.nd
 @kernel
 def _reach(
     indptr: np.ndarray, indices: np.ndarray, seeds: np.ndarray, layers: int, most: int, enough: float
-) -> tuple[np.ndarray, ...]:
-    """Each node's position + 1, the nodes by distance, how many lie within each distance, and their rows.
+) -> tuple[np.ndarray, np.ndarray]:
+    """The nodes by distance from the seeds, and how many lie within each distance.
 
     After `most` hops, or with `enough` nodes, any layers that are left take every other node too.
     """
-    place, order = np.zeros(len(indptr) - 1, np.int32), np.empty(len(indptr) - 1, np.int32)
-    sizes, starts = np.empty(layers + 1, np.int64), np.zeros(len(indptr), np.int64)
-    senders = np.empty(len(indices), np.int32)
-    found = done = at = hops = 0
+    met, order = np.zeros(len(indptr) - 1, np.bool_), np.empty(len(indptr), np.int32)
+    sizes, found, done = np.empty(layers + 1, np.int64), 0, 0
     for node in seeds:
-        if not place[node]:
-            order[found], place[node], found = node, found + 1, found + 1
-    while hops < layers:
-        last = hops == most or found >= enough
-        if last and not hops:
-            break
-        if last:
-            for node in range(len(place)):
-                if not place[node]:
-                    order[found], place[node], found = node, found + 1, found + 1
+        order[found], found, met[node] = node, found + (not met[node]), True
+    for hops in range(layers + 1):
+        last = hops < layers and (hops == most or found >= enough)
+        for node in range(len(met) if last else 0):
+            order[found], found = node, found + (not met[node])
         sizes[hops] = found
-        for i in range(done, found):
-            for e in range(indptr[order[i]], indptr[order[i] + 1]):
-                if not place[indices[e]]:
-                    order[found], place[indices[e]], found = indices[e], found + 1, found + 1
-                senders[at] = place[indices[e]] - 1
-                at += 1
-            starts[i + 1] = at
-        done = sizes[hops]
-        if last:
+        if last or hops == layers:
             break
-        hops += 1
-    sizes[hops] = found
-    return place, order[:found], sizes[: hops + 1], starts[: done + 1], senders[:at]
+        for hearer in order[done:found]:
+            for node in indices[indptr[hearer] : indptr[hearer + 1]]:
+                order[found], found, met[node] = node, found + (not met[node]), True
+        done = sizes[hops]
+    return order[:found], sizes[: hops + 1]
+
+
+@kernel
+def _renumber(
+    indptr: np.ndarray, indices: np.ndarray, order: np.ndarray, hearers: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each node's place in `order`, and the rows of the first `hearers` of them in those numbers."""
+    place, starts = np.empty(len(indptr) - 1, np.int32), np.zeros(hearers + 1, np.int64)
+    for i in range(len(order)):
+        place[order[i]] = i
+    for i in range(hearers):
+        starts[i + 1] = starts[i] + indptr[order[i] + 1] - indptr[order[i]]
+    senders = np.empty(starts[-1], np.int32)
+    for i in range(hearers):
+        shift = indptr[order[i]] - starts[i]
+        for e in range(starts[i], starts[i + 1]):
+            senders[e] = place[indices[e + shift]]
+    return place, starts, senders
+
+
+@kernel
+def _communities(indptr: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    """Label propagation: twice over, each node takes the commonest label among a few of its senders."""
+    label, heard = np.arange(len(indptr) - 1).astype(np.int32), np.empty(_VOTERS, np.int32)
+    for _ in range(2):
+        for node in range(len(label)):
+            count, best = min(indptr[node + 1] - indptr[node], _VOTERS), np.int64(label[node])
+            for i in range(_VOTERS):
+                heard[i] = label[indices[indptr[node] + i]] if i < count else -1
+            for i in range(count):
+                votes = 0
+                for j in range(_VOTERS):
+                    votes += heard[j] == heard[i]
+                best = max(best, votes << 32 | heard[i])
+            label[node] = best & 0xFFFFFFFF
+    return label

@@ -117,6 +117,7 @@ def zeros_of(count: int) -> Callable[[], Lanes]:
 
 
 zeros, zeros2, zeros4, zeros8 = (zeros_of(registers * LANES) for registers in (1, 2, 4, 8))
+zeros64 = zeros_of(64)
 
 
 def _mask(builder: Any, count: Any, lanes: int) -> Any:

@@ -20,7 +20,7 @@ from typing import Annotated, Any, cast
 import numpy as np
 import torch
 
-from gnnbench.jit import numba
+from gnnbench.jit import c_function, numba
 from gnnbench.kernels.lanes import OPTIONS, ir, types
 
 # A loop's array arguments: contiguous tensors or numpy arrays of this type. None is a null pointer.
@@ -72,8 +72,7 @@ class Loop:
 
     @cached_property
     def _address(self) -> int:
-        signature = types.void(types.int64, types.int64, types.int64, *self._types)
-        self._compiled = numba.cfunc(signature, cache=True, **OPTIONS)(self._function)
+        self._compiled = c_function(self._function, *[types.int64] * 3, *self._types, **OPTIONS)
         return int(self._compiled.address)
 
     def __call__(self, count: int, parts: int, *arguments: Any) -> None:
@@ -118,7 +117,7 @@ def _job_of(threads: int) -> Any:
 @cache
 def _entries() -> tuple[Any, Any, int]:
     """What each thread runs, and if this torch has OpenMP, its calls that run the team and number a thread."""
-    compiled = numba.cfunc(types.void(types.CPointer(types.int64)), cache=True, **OPTIONS)(_work)
+    compiled = c_function(_work, types.CPointer(types.int64), **OPTIONS)
     work = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(compiled.address)
     work.compiled = compiled  # type: ignore[attr-defined]
     library = ctypes.CDLL(torch._C.__file__)

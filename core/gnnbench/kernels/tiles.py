@@ -21,7 +21,7 @@ from gnnbench.kernels.lanes import (
     zeros2,
     zeros4,
     zeros8,
-    zeros_of,
+    zeros64,
 )  # fmt: skip
 from gnnbench.kernels.threads import Floats, Longs, Loop, inlined
 
@@ -29,7 +29,6 @@ from gnnbench.kernels.threads import Floats, Longs, Loop, inlined
 DEPTH, PANEL, _BAND = 64, 8 * LANES, 256
 _TILE = (4 if AVX512 else 2) * LANES
 
-_run_of_zeros = zeros_of(DEPTH)
 _panel, _masks = scratch_of(DEPTH * PANEL, float), scratch_of(_BAND, int)
 
 
@@ -83,7 +82,7 @@ def _mark(left: tuple, count: int, steps: int, masks: Longs) -> float:
         lines, stride, length = (rows, row_stride, steps) if step == 1 else (steps, step, rows)
         for i in range(DEPTH):
             at = origin + first * row_stride + i * stride
-            masks[first + i] = nonzeros(load_like(_run_of_zeros(), a, at, length)) if i < lines else 0
+            masks[first + i] = nonzeros(load_like(zeros64(), a, at, length)) if i < lines else 0
         if step != 1:  # Transpose the 64 × 64 bits, by swapping ever smaller blocks across the diagonal.
             size, keep = 32, 2**32 - 1
             while size:
@@ -117,7 +116,7 @@ def _fetch(row: int, a: Floats, result: tuple, fetches: tuple) -> None:
     (a_at, a_share), b, b_at, b_share = fetches
     prefetch(zeros8(), result[0], result[1] + (row + 6) * result[2])
     if result[6] == 0:
-        prefetch(_run_of_zeros(), a, a_at + row * a_share)
+        prefetch(zeros64(), a, a_at + row * a_share)
     for at in range(0, b_share, 16):
         prefetch(zeros(), b, b_at + row * b_share + at)
 

@@ -39,8 +39,10 @@ class Inference:
         first = encoder.layers[0]
         if graph is not None and self._depth and not isinstance(first, Dense):
             whole = 0 if first.is_local else self._depth
-            self._nodes, self._blocks, rows = exact_blocks(graph, graph.degree, nodes, self._depth, whole)
-            if len(nodes) < self._blocks[-1].num_dst:
+            self._nodes, self._blocks, rows = exact_blocks(
+                graph, graph.degree, nodes, self._depth, whole, grouped=True
+            )
+            if not np.array_equal(rows, np.arange(self._blocks[-1].num_dst)):
                 self._wanted = upload(rows, inputs.device)
             self._sources = self._blocks[0].num_src
         self._step = chunk_rows(

@@ -17,9 +17,10 @@ class Full(Sampler):
         if job.negatives:  # Any node may be drawn.
             self._batch = Batch(None, (job.graph.block,) * job.layers, job.seeds, items)
         else:
-            self._batch = Batch(
-                *exact_blocks(job.graph, job.graph.degree, job.seeds, job.layers, job.whole_layers), items
+            found = exact_blocks(
+                job.graph, job.graph.degree, job.seeds, job.layers, job.whole_layers, grouped=True
             )
+            self._batch = Batch(*found, items)
 
     def sample(self, epoch: int, step: int) -> Batch:
         batch = self._batch

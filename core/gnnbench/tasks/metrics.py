@@ -74,11 +74,12 @@ def _of_classes(name: str, truth: np.ndarray, output: np.ndarray, guess: np.ndar
             return float(2 * hits / max(positives + guessed, 1))
     if positives in (0, len(truth)):
         return None
-    _, found, false = operating_points(truth, output)
-    gained = np.diff(found, prepend=0)
+    ours, others = np.sort(output[truth]), np.sort(output[~truth])
+    beaten = np.searchsorted(others, ours)
     if name == "roc_auc":
-        return float(np.sum(np.diff(false, prepend=0) * (found - gained / 2)) / positives / false[-1])
-    return float(np.sum(gained * found / (found + false)) / positives)
+        return float(np.mean(beaten + np.searchsorted(others, ours, "right")) / 2 / len(others))
+    found = positives - np.searchsorted(ours, ours)
+    return float(np.mean(found / (found + len(others) - beaten)))
 
 
 def operating_points(truth: np.ndarray, output: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
