@@ -6,7 +6,7 @@ from scipy.sparse import block_diag, csr_array
 from torch.nn import functional
 from torch_geometric import nn as pyg
 
-from gnnbench.models.diffpool import pool_dense, pool_sparse, tiling
+from gnnbench.models.diffpool import Layout, pool_dense, pool_sparse
 from gnnbench.models.inputs import Inputs
 from gnnbench.training.optimizer import Adam
 from tests.models.cases import as_graph, assert_close, build, features, gradients, random_graph, whole
@@ -87,7 +87,7 @@ def test_diffpool_pools_each_graph_as_pygs_dense_diff_pool_does(form, level):
     z, logits = (torch.from_numpy(features(ptr[-1], w, seed=w)).requires_grad_() for w in (6, 4))
     matrices = [torch.from_numpy(nx.to_numpy_array(g, dtype=np.float32)) for g in graphs]
     if level == "sparse":
-        x, a, measures = pool_sparse(z, logits, tiling(graph.block, ptr, z.device, backward=True))
+        x, a, measures = pool_sparse(z, logits, Layout.of(graph.block, ptr, z.device, backward=True))
     else:
         x, a, measures = pool_dense(z.view(2, 34, 6), logits.view(2, 34, 4), torch.stack(matrices))
     for g, matrix in enumerate(matrices):
@@ -160,3 +160,24 @@ def test_the_isomorphism_head_learns_to_tell_a_relabelled_copy_from_a_rewired_on
         seeds += [[3 * i, 3 * i + 1], [3 * i + 2, 3 * i]]
     network = build({"features": 1, "outputs": 1}, {"kind": "isomorphism", "head": head}, layer="gin")
     assert fit(network, graphs, seeds, [1, 0] * 40, 80)[0] >= 0.9
+
+
+def test_diffpools_fused_gradients_equal_autograds(monkeypatch):
+    task = {
+        "kind": "graph",
+        "head": "diffpool",
+        "clusters": [37, 9, 2],
+        "link_weight": 50,
+        "entropy_weight": 1,
+    }
+    network = build({"features": 5, "outputs": 2}, task, layer="sage", hidden=41, activation="gelu")
+    graph, ptr = laid_end_to_end(
+        [nx.karate_club_graph(), nx.path_graph(1), nx.gnm_random_graph(70, 99, seed=0)]
+    )
+    batch = whole(graph, 2, np.arange(3)[:, None], ptr)
+    found = []
+    for form in "numba", "torch":
+        monkeypatch.setattr("gnnbench.kernels.device.ASKED", form)
+        output = network(network.stage(batch, Inputs(features(ptr[-1], 5), None, "cpu")))
+        found.append(output.extras | gradients(network, output.scores + output.penalty))
+    assert_close(*found)

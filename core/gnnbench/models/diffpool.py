@@ -1,7 +1,7 @@
 """DiffPool (Ying et al., 2018): each level embeds its nodes as Z, assigns them as S, and keeps SᵀZ and SᵀAS.
 
-The first level reads the sparse graph, and pads each graph only to the next whole tile of rows, so memory
-grows with the batch's nodes and not with the square of its largest graph.
+The first level reads the sparse graph, so memory grows with the batch's nodes and not with the square of its
+largest graph.
 """
 
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from gnnbench.config.schema import Model
 from gnnbench.config.tasks import GraphTask, IsomorphismTask
 from gnnbench.errors import InputError
 from gnnbench.graph import Block
+from gnnbench.kernels.coarsening import Segments, beside_means, coarsen
 from gnnbench.kernels.device import subkey, upload_all
 from gnnbench.kernels.pooling import segment_max
 from gnnbench.kernels.sparse import Sparse, aggregate
@@ -21,34 +22,28 @@ from gnnbench.models.dense import Linear, normed
 from gnnbench.models.encoder import Encoder, Feed
 from gnnbench.models.layers import adjacency
 
-_TILE = 32
 _COARSE_LAYERS = 2
-_TINY = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
-class Tiling:
+class Layout:
+    """A batch's graphs, as the first level reads them."""
+
     adjacency: Sparse
-    slots: Tensor
-    """[nodes]: each node's row among the tiles."""
-    owners: Tensor
-    """[tiles]: each tile's graph."""
-    sizes: Tensor
-    """[graphs]: nodes."""
+    segments: Segments
     squares: Tensor
     """[graphs]: Σ w² over the messages."""
+    shares: Tensor
+    """[graphs]: each one's in a mean over those that have nodes."""
 
-
-def tiling(block: Block, graph_ptr: np.ndarray, device: torch.device, *, backward: bool) -> Tiling:
-    sizes = np.diff(graph_ptr)
-    tiles = -(-sizes // _TILE)
-    slots = np.arange(graph_ptr[-1]) + np.repeat(_TILE * (np.cumsum(tiles) - tiles) - graph_ptr[:-1], sizes)
-    ends = block.indptr[graph_ptr]
-    if block.weight is not None:
-        ends = np.concatenate([[0], np.cumsum(np.square(block.weight, dtype=np.float64))])[ends]
-    owners = np.repeat(np.arange(len(sizes)), tiles)
-    arrays = slots, owners, sizes.astype(np.float32), np.diff(ends).astype(np.float32)
-    return Tiling(adjacency(block).staged(device, backward=backward), *upload_all(arrays, device))
+    @classmethod
+    def of(cls, block: Block, graph_ptr: np.ndarray, device: torch.device, *, backward: bool) -> Layout:
+        ends, present = block.indptr[graph_ptr], np.diff(graph_ptr) > 0
+        if block.weight is not None:
+            ends = np.concatenate([[0], np.cumsum(np.square(block.weight, dtype=np.float64))])[ends]
+        arrays = [array.astype(np.float32) for array in (np.diff(ends), present / max(present.sum(), 1))]
+        matrix = adjacency(block).staged(device, backward=backward)
+        return cls(matrix, Segments.of(graph_ptr, device), *upload_all(arrays, device))
 
 
 class DiffPool(nn.Module):
@@ -70,61 +65,35 @@ class DiffPool(nn.Module):
         self.assigns = nn.ModuleList(_CoarseGnn(model, width, k, activated=False) for k in task.clusters[1:])
 
     def forward(
-        self, z: Tensor, feed: Feed, graph_ptr: Tensor, tiles: Tiling, key: int
+        self, z: Tensor, feed: Feed, layout: Layout, key: int
     ) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
         """The graphs' embeddings, the weighted auxiliary losses, and what to show of them."""
-        readouts = [segment_max(z, graph_ptr)]
-        x, a, measures = pool_sparse(z, self.assign(feed, subkey(key, 0)), tiles)
+        readouts = [segment_max(z, layout.segments.graph_ptr)]
+        x, a, measures = pool_sparse(z, self.assign(feed, subkey(key, 0)), layout)
         for level, embed in enumerate(self.embeds):
-            z = embed(x, a, subkey(key, 2 * level + 1))
+            mean = a / a.sum(2, keepdim=True).clamp(min=1)
+            first = beside_means(mean, x.flatten(0, 1))
+            z = embed(first, mean, subkey(key, 2 * level + 1))
             readouts.append(z.amax(1))
             if level < len(self.assigns):
-                x, a, more = pool_dense(z, self.assigns[level](x, a, subkey(key, 2 * level + 2)), a)
+                x, a, more = pool_dense(z, self.assigns[level](first, mean, subkey(key, 2 * level + 2)), a)
                 measures = measures + more
-        present = (tiles.sizes > 0).float()
-        link, entropy, occupancy = measures @ present / present.sum().clamp(min=1)
+        link, entropy, occupancy = measures @ layout.shares
         shown = zip(self.SHOWN, (link, entropy, occupancy / len(self.embeds)), strict=True)
         penalty = self.link_weight * link + self.entropy_weight * entropy
         return torch.cat(readouts, 1), penalty, {name: value.detach() for name, value in shown}
 
 
-def pool_sparse(z: Tensor, logits: Tensor, tiles: Tiling) -> tuple[Tensor, Tensor, Tensor]:
+def pool_sparse(z: Tensor, logits: Tensor, layout: Layout) -> tuple[Tensor, Tensor, Tensor]:
     """SᵀZ, SᵀAS and the measures of each graph, from nodes laid end to end."""
-    s, k = logits.softmax(-1), logits.shape[1]
-    rows = torch.cat([s, aggregate(tiles.adjacency, s), z, _entropy(logits)[:, None]], 1)
-    padded = rows.new_zeros(len(tiles.owners) * _TILE, rows.shape[1]).index_copy_(0, tiles.slots, rows)
-    padded = padded.unflatten(0, (len(tiles.owners), _TILE))
-    products = padded[..., :k].mT @ padded
-    sums = products.new_zeros(len(tiles.sizes), *products.shape[1:]).index_add_(0, tiles.owners, products)
-    overlap, a, x, entropy = sums.split([k, k, z.shape[1], 1], 2)
-    return x, a, _measures(tiles.squares, a, overlap, entropy.sum((1, 2)), tiles.sizes.clamp(min=1))
+    s = (log_s := logits.log_softmax(-1)).exp()
+    return coarsen(s, log_s, aggregate(layout.adjacency, s), z, layout.squares, layout.segments)
 
 
 def pool_dense(z: Tensor, logits: Tensor, a: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The same for graphs of one size: z is [graphs, nodes, channels] and a is [graphs, nodes, nodes]."""
-    s = logits.softmax(-1)
-    pooled = s.mT @ a @ s
-    measures = _measures(a.square().sum((1, 2)), pooled, s.mT @ s, _entropy(logits).sum(1), z.shape[1])
-    return s.mT @ z, pooled, measures
-
-
-def _entropy(logits: Tensor) -> Tensor:
-    log = logits.log_softmax(-1)
-    return -(log.exp() * log).sum(-1)
-
-
-def _measures(
-    squares: Tensor, pooled: Tensor, overlap: Tensor, entropy: Tensor, nodes: Tensor | int
-) -> Tensor:
-    """[3, graphs]: ‖A − SSᵀ‖ / n², the mean entropy of S's rows, and the share of the clusters in use.
-
-    ‖A − SSᵀ‖² = ‖A‖² − 2 tr(SᵀAS) + ‖SᵀS‖², which needs nothing of size n². The clusters in use are the
-    exponential of the entropy of their sizes.
-    """
-    distance = squares - 2 * pooled.diagonal(dim1=1, dim2=2).sum(1) + overlap.square().sum((1, 2))
-    mass = overlap.detach().sum(2)
-    used = torch.special.entr(mass / mass.sum(1, keepdim=True).clamp(min=_TINY)).sum(1).exp()
-    return torch.stack([distance.clamp(min=_TINY).sqrt() / nodes**2, entropy / nodes, used / mass.shape[1]])
+    s = (log_s := logits.log_softmax(-1)).exp()
+    return coarsen(s, log_s, a.bmm(s), z, (a * a).sum((1, 2)), None)
 
 
 class _CoarseGnn(nn.Module):
@@ -137,9 +106,10 @@ class _CoarseGnn(nn.Module):
         model = model.model_copy(update={"norm": "layer"})
         self.norms = nn.ModuleList(normed(model, 0, w) for w in widths[1 : None if activated else -1])
 
-    def forward(self, x: Tensor, a: Tensor, key: int) -> Tensor:
-        mean = a / a.sum(2, keepdim=True).clamp(min=1)
+    def forward(self, first: Tensor, mean: Tensor, key: int) -> Tensor:
+        """[graphs, nodes, outputs], from the first layer's `beside_means`."""
+        z = first
         for i, lin in enumerate(self.lins):
-            z = lin(torch.cat([mean @ x, x], 2).flatten(0, 1))
-            x = (self.norms[i](z, key) if i < len(self.norms) else z).unflatten(0, x.shape[:2])
-        return x
+            z = lin(beside_means(mean, z) if i else z)
+            z = self.norms[i](z, key) if i < len(self.norms) else z
+        return z.unflatten(0, mean.shape[:2])

@@ -14,7 +14,7 @@ from gnnbench.graph import Batch
 from gnnbench.kernels.device import seed, subkey, upload
 from gnnbench.kernels.pooling import segment_max
 from gnnbench.kernels.sparse import Sparse, aggregate
-from gnnbench.models.diffpool import DiffPool, Tiling, tiling
+from gnnbench.models.diffpool import DiffPool, Layout
 from gnnbench.models.encoder import Encoder, Ending, Feed
 from gnnbench.models.heads import ConcatHead, ProductHead, RowHead, SameHead
 from gnnbench.models.inputs import Inputs
@@ -44,9 +44,8 @@ class Staged:
     seeds: Tensor
     in_order: bool
     """The seeds are rows 0, 1, 2, …"""
-    graphs: Sparse | Tensor | None = None
-    """In a batch of whole graphs: the [graphs, nodes] matrix that pools them, or for a maximum `graph_ptr`."""
-    tiles: Tiling | None = None
+    graphs: Sparse | Tensor | Layout | None = None
+    """In a batch of whole graphs: the [graphs, nodes] matrix that sums them, or for a maximum `graph_ptr`."""
 
     def with_seeds(self, seeds: np.ndarray) -> Staged:
         return replace(self, seeds=_indices(seeds, self.seeds.device), in_order=False)
@@ -114,16 +113,17 @@ class Network(nn.Module):
         device, seeds = inputs.device, batch.seeds
         feed = self.encoder.stage(batch.nodes, batch.blocks, inputs, training=training, reuse=reuse)
         in_order = seeds.shape[1] == 1 and bool((seeds[:, 0] == np.arange(len(seeds))).all())
-        graphs: Sparse | Tensor | None = None
-        tiles, ptr = None, batch.graph_ptr
+        graphs: Sparse | Tensor | Layout | None = None
+        ptr = batch.graph_ptr
         if ptr is not None and self.pooling in ("mean", "sum"):
             scale = (1 / np.maximum(np.diff(ptr), 1)).astype(np.float32) if self.pooling == "mean" else None
             graphs = Sparse(ptr, np.arange(ptr[-1], dtype=np.int32), int(ptr[-1]), row_scale=scale)
             graphs = graphs.staged(device, backward=training)
+        elif ptr is not None and self.diffpool is not None:
+            graphs = Layout.of(batch.blocks[0], ptr, device, backward=training)
         elif ptr is not None:
             graphs = upload(ptr, device)
-            tiles = None if self.diffpool is None else tiling(batch.blocks[0], ptr, device, backward=training)
-        return Staged(feed, _indices(seeds, device), in_order, graphs, tiles)
+        return Staged(feed, _indices(seeds, device), in_order, graphs)
 
     def forward(self, staged: Staged, key: int = 0, pair_x: Tensor | None = None) -> Output:
         """`key` decides all the dropout of the step."""
@@ -131,8 +131,9 @@ class Network(nn.Module):
             seed(staged.seeds.device, key)
         h = self.encoder(staged.feed, subkey(key, 1))
         penalty, extras = None, {}
-        if self.diffpool is not None:
-            h, penalty, extras = self.diffpool(h, staged.feed, staged.graphs, staged.tiles, subkey(key, 2))
+        if isinstance(staged.graphs, Layout):
+            assert self.diffpool is not None
+            h, penalty, extras = self.diffpool(h, staged.feed, staged.graphs, subkey(key, 2))
         elif isinstance(staged.graphs, Sparse):
             h = aggregate(staged.graphs, h)
         elif staged.graphs is not None:

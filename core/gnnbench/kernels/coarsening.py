@@ -1,0 +1,229 @@
+"""DiffPool's products within each graph of a batch. They are many and tiny, so the CPU fuses them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gnnbench.kernels.buffers import empty
+from gnnbench.kernels.device import compiled, upload_all
+from gnnbench.kernels.lanes import LANES, load, load_like, store, total, zeros, zeros4
+from gnnbench.kernels.threads import Floats, Longs, Loop, inlined, pieces
+
+_TILE = 32
+_TINY = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Segments:
+    """Graphs laid end to end.
+
+    The torch form pads each only to the next whole tile of rows, so memory grows with the batch's nodes and
+    not with its largest graph.
+    """
+
+    graph_ptr: Tensor
+    slots: Tensor | None = None
+    """[nodes]: each node's row among the tiles."""
+    owners: Tensor | None = None
+    """[tiles]: each tile's graph."""
+
+    @classmethod
+    def of(cls, graph_ptr: np.ndarray, device: torch.device) -> Segments:
+        if compiled(device):
+            return cls(*upload_all([graph_ptr], device))
+        sizes = np.diff(graph_ptr)
+        tiles = -(-sizes // _TILE)
+        slots = np.arange(graph_ptr[-1]) + np.repeat(
+            _TILE * (np.cumsum(tiles) - tiles) - graph_ptr[:-1], sizes
+        )
+        return cls(*upload_all([graph_ptr, slots, np.repeat(np.arange(len(sizes)), tiles)], device))
+
+
+def coarsen(
+    s: Tensor, log_s: Tensor, spread: Tensor, z: Tensor, squares: Tensor, segments: Segments | None
+) -> tuple[Tensor, Tensor, Tensor]:
+    """SᵀZ, SᵀAS and the measures of each graph, given AS as `spread` and ‖A‖² as `squares`.
+
+    With no `segments` the graphs are of one size, and come as [graphs, nodes, channels].
+    The measures are [3, graphs]: ‖A − SSᵀ‖ / n², the mean entropy of S's rows, and the share of the clusters
+    in use, which is the exponential of the entropy of their sizes. ‖A − SSᵀ‖² = ‖A‖² − 2 tr(SᵀAS) + ‖SᵀS‖²,
+    which needs nothing of size n².
+    """
+    if compiled(s):
+        ptr = torch.arange(0, s.shape[:2].numel() + 1, s.shape[1]) if segments is None else segments.graph_ptr
+        return _Coarsen.apply(s, spread, z, squares, log_s.detach(), ptr)
+    k, rows = s.shape[-1], torch.cat([s, spread, z, -(s * log_s).sum(-1, keepdim=True)], -1)
+    nodes: Tensor | int = s.shape[1]
+    if segments is None:
+        sums = s.mT @ rows
+    else:
+        assert segments.slots is not None and segments.owners is not None
+        nodes, tiles = segments.graph_ptr.diff().clamp(min=1), len(segments.owners)
+        padded = rows.new_zeros(tiles * _TILE, rows.shape[1]).index_copy_(0, segments.slots, rows)
+        padded = padded.unflatten(0, (tiles, _TILE))
+        products = padded[..., :k].mT @ padded
+        sums = products.new_zeros(len(squares), *products.shape[1:]).index_add_(0, segments.owners, products)
+    overlap, a, x, entropy = sums.split([k, k, z.shape[-1], 1], 2)
+    distance = squares - 2 * a.diagonal(dim1=1, dim2=2).sum(1) + overlap.square().sum((1, 2))
+    mass = overlap.detach().sum(2)
+    used = torch.special.entr(mass / mass.sum(1, keepdim=True).clamp(min=_TINY)).sum(1).exp()
+    link = distance.clamp(min=_TINY).sqrt() / nodes**2
+    return x, a, torch.stack([link, entropy.sum((1, 2)) / nodes, used / k])
+
+
+def beside_means(mean: Tensor, x: Tensor) -> Tensor:
+    """[mean @ x, x] as [graphs · nodes, 2 · channels], where x is [graphs · nodes, channels]."""
+    if compiled(x):
+        return _BesideMeans.apply(mean.contiguous(), x.contiguous())
+    return torch.cat([(mean @ x.unflatten(0, mean.shape[:2])).flatten(0, 1), x], 1)
+
+
+class _Coarsen(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, s: Tensor, spread: Tensor, z: Tensor, squares: Tensor, log_s: Tensor, graph_ptr: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        graphs, k, width = squares.shape[0], s.shape[-1], z.shape[-1]
+        x, a, overlap = (torch.zeros(graphs, k, columns) for columns in (width, k, k))
+        measures, parts = torch.empty(3, graphs), pieces(k * z.numel() // 4, graphs)
+        arrays = graph_ptr, *(t.contiguous() for t in (s, log_s, spread, z)), overlap, measures
+        _coarsen(graphs, parts, *arrays, squares, x, a, graphs, k, width)
+        ctx.save_for_backward(*arrays)
+        ctx.sizes = parts, graphs, k, width
+        return x, a, measures
+
+    @staticmethod
+    def backward(
+        ctx: Any, grad_x: Tensor, grad_a: Tensor, grad_measures: Tensor
+    ) -> tuple[Tensor | None, ...]:
+        (parts, graphs, k, width), arrays = ctx.sizes, ctx.saved_tensors
+        grads = *(torch.zeros_like(arrays[i]) for i in (1, 3, 4)), torch.empty(graphs)
+        given = (g.contiguous() for g in (grad_x, grad_x.mT, grad_a, grad_a.mT, grad_measures))
+        _coarsen_gradient(graphs, parts, *arrays, *given, *grads, graphs, k, width)
+        return *grads, None, None
+
+
+class _BesideMeans(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, mean: Tensor, x: Tensor) -> Tensor:
+        (graphs, k, _), (rows, width) = mean.shape, x.shape
+        assert rows == graphs * k
+        ctx.save_for_backward(mean, x)
+        out = empty(rows, 2 * width)
+        _beside_means(graphs, pieces(k * x.numel() // 4, graphs), mean, x, out, k, width)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor]:
+        mean, x = ctx.saved_tensors
+        (graphs, k, _), grads = mean.shape, (torch.empty_like(mean), empty(*x.shape))
+        parts = pieces(k * x.numel() // 4, graphs)
+        _beside_means_gradient(graphs, parts, mean, x, grad.contiguous(), *grads, k, x.shape[1])
+        return grads
+
+
+@inlined
+def _add_product(out: tuple, left: tuple, right: tuple, shape: tuple, factor: float) -> None:
+    """out += factor · left @ right. Each is (array, start, row stride), and `left` has a column stride too."""
+    (rows, depth, width), zero = shape, zeros4()
+    for row in range(rows):
+        for c in range(0, width, 4 * LANES):
+            running, to = zero, out[1] + row * out[2] + c
+            for d in range(depth):
+                theirs = load_like(zero, right[0], right[1] + d * right[2] + c, width - c)
+                running += theirs * left[0][left[1] + row * left[2] + d * left[3]]
+            store(load_like(zero, out[0], to, width - c) + running * factor, out[0], to, width - c)
+
+
+@inlined
+def _dot(a: Floats, a_at: int, b: Floats, b_at: int, count: int) -> float:
+    running = zeros()
+    for c in range(0, count, LANES):
+        running += load(a, a_at + c, count - c) * load(b, b_at + c, count - c)
+    return total(running)
+
+
+@inlined
+def _copy(out: Floats, to: int, x: Floats, at: int, count: int, kept: int) -> None:
+    """The first `kept` of `count` numbers, and then zeros."""
+    for c in range(0, count, LANES):
+        store(load(x, at + c, kept - c), out, to + c, count - c)
+
+
+@Loop
+def _coarsen(
+    piece: int, start: int, stop: int, graph_ptr: Longs, s: Floats, log_s: Floats, spread: Floats, z: Floats,
+    overlap: Floats, measures: Floats, squares: Floats, x: Floats, a: Floats, graphs: int, k: int, width: int,
+) -> None:  # fmt: skip
+    for graph in range(start, stop):
+        low, nodes, square = graph_ptr[graph], graph_ptr[graph + 1] - graph_ptr[graph], graph * k * k
+        for out, rows, columns in (x, z, width), (a, spread, k), (overlap, s, k):
+            result, right = (out, graph * k * columns, columns), (rows, low * columns, columns)
+            _add_product(result, (s, low * k, 1, k), right, (k, nodes, columns), 1.0)
+        distance, disorder = squares[graph] + _dot(overlap, square, overlap, square, k * k), 0.0
+        for i in range(k):
+            distance -= 2 * a[square + i * k + i]
+            mass = 0.0
+            for j in range(k):
+                mass += overlap[square + i * k + j] / max(nodes, 1)
+            disorder -= mass * np.log(mass) if mass else 0
+        measures[graph] = np.sqrt(_TINY if distance < _TINY else distance) / max(nodes, 1) ** 2
+        measures[graphs + graph] = -_dot(s, low * k, log_s, low * k, nodes * k) / max(nodes, 1)
+        measures[2 * graphs + graph] = np.exp(disorder) / k
+
+
+@Loop
+def _coarsen_gradient(
+    piece: int, start: int, stop: int, graph_ptr: Longs, s: Floats, log_s: Floats, spread: Floats, z: Floats,
+    overlap: Floats, measures: Floats, by_x: Floats, by_x_t: Floats, by_a: Floats, by_a_t: Floats,
+    by_measure: Floats, to_s: Floats, to_spread: Floats, to_z: Floats, to_squares: Floats, graphs: int, k: int,
+    width: int,
+) -> None:  # fmt: skip
+    """Each `by_` is an output's gradient, or its transpose. The entropy's is right up to what a softmax ignores."""
+    for graph in range(start, stop):
+        low, nodes = graph_ptr[graph], graph_ptr[graph + 1] - graph_ptr[graph]
+        root = np.float64(measures[graph]) * max(nodes, 1) ** 2
+        by_distance = by_measure[graph] / (2 * root * max(nodes, 1) ** 2) if root**2 > 1.01 * _TINY else 0.0
+        to_squares[graph], by_entropy = by_distance, by_measure[graphs + graph] / max(nodes, 1)
+        for i in range(low * k, (low + nodes) * k):
+            to_s[i] = -2 * by_distance * spread[i] - by_entropy * log_s[i]
+            to_spread[i] = -2 * by_distance * s[i]
+        for out, columns, rows, depth, matrix, factor in (
+            (to_z, width, s, k, by_x, 1.0), (to_spread, k, s, k, by_a, 1.0), (to_s, k, z, width, by_x_t, 1.0),
+            (to_s, k, spread, k, by_a_t, 1.0), (to_s, k, s, k, overlap, 4 * by_distance),
+        ):  # fmt: skip
+            left, right = (rows, low * depth, depth, 1), (matrix, graph * depth * columns, columns)
+            _add_product((out, low * columns, columns), left, right, (nodes, depth, columns), factor)
+
+
+@Loop
+def _beside_means(
+    piece: int, start: int, stop: int, mean: Floats, x: Floats, out: Floats, k: int, width: int
+) -> None:
+    for graph in range(start, stop):
+        for row in range(graph * k, (graph + 1) * k):
+            _copy(out, 2 * row * width, x, 0, width, 0)
+            _copy(out, (2 * row + 1) * width, x, row * width, width, width)
+        at = graph * k * width
+        _add_product(
+            (out, 2 * at, 2 * width), (mean, graph * k * k, k, 1), (x, at, width), (k, k, width), 1.0
+        )
+
+
+@Loop
+def _beside_means_gradient(
+    piece: int, start: int, stop: int, mean: Floats, x: Floats, grad: Floats, to_mean: Floats, to_x: Floats,
+    k: int, width: int,
+) -> None:  # fmt: skip
+    for graph in range(start, stop):
+        at = graph * k * width
+        for row in range(graph * k, (graph + 1) * k):
+            _copy(to_x, row * width, grad, (2 * row + 1) * width, width, width)
+            for j in range(k):
+                to_mean[row * k + j] = _dot(grad, 2 * row * width, x, at + j * width, width)
+        _add_product(
+            (to_x, at, width), (mean, graph * k * k, 1, k), (grad, 2 * at, 2 * width), (k, k, width), 1.0
+        )
