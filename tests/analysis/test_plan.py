@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from gnnbench.analysis.plan import Planner
+from gnnbench.kernels import buffers
 from gnnbench.training import rehearsal
 from gnnbench.training.allocations import counting
 from gnnbench.training.forecast import Forecaster
@@ -75,8 +76,7 @@ def test_a_shrunken_rehearsal_gives_the_memory_of_a_whole_one(monkeypatch, setti
     for by in (1, 8):
         monkeypatch.setattr(rehearsal, "_factor", lambda *_, by=by: by)
         working.append(Forecaster(assembly, 1).forecast(assembly.config).working)
-    error = 0.2 if settings.get("task.kind") == "link" else 0.1  # Links are put 16% too high.
-    assert working[1] == pytest.approx(working[0], rel=error)
+    assert working[1] == pytest.approx(working[0], rel=0.1)
 
 
 def test_tensors_and_arrays_are_both_counted():
@@ -92,3 +92,11 @@ def test_weights_that_cannot_fit_are_reported_without_being_made():
     assert not any(estimate.fits or estimate.recommended for estimate in found.values())
     assert found["full"].peak_memory_bytes > 254 * 2 * 16384**2 * 4
     assert "weights" in found["full"].reason
+
+
+def test_of_the_kernels_memory_only_what_is_touched_is_counted():
+    with counting(torch.device("cpu")) as usage:
+        for _ in range(3):
+            tensors = [buffers.empty(1000, 100) for _ in range(2)]
+            del tensors
+    assert (usage.kept, usage.peak) == pytest.approx((0, 8e5), abs=2e4)

@@ -18,11 +18,11 @@ def test_steps_of_varying_size_settle_on_little_more_memory_than_the_largest_nee
     buffers.release()
     random, before = np.random.default_rng(0), list(buffers._segments)
     for _ in range(60):
-        rows = int(random.integers(32_000, 40_000))
+        rows = int(random.integers(8000, 10_000))
         step = [buffers.empty(rows // share, 64) for share in (1, 1, 4, 2, 1)]
         del step
-    kept = sum(len(segment.numbers) for segment in buffers._segments if segment not in before)
-    assert kept <= 1.5 * 3.75 * 40_000 * 64
+    kept = sum(segment.touched for segment in buffers._segments if segment not in before)
+    assert kept <= 1.5 * 3.75 * 10_000 * 64
     buffers.release()
     assert set(buffers._segments) <= set(before)
 

@@ -6,12 +6,13 @@ from a few segments that hold nothing else, and what stays resident is close to 
 """
 
 import bisect
+import ctypes
+import mmap
 import threading
-import tracemalloc
 import weakref
 from collections import deque
+from contextlib import suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -20,19 +21,33 @@ from torch import Tensor
 POOLED: ContextVar[int] = ContextVar("pooled", default=2**16)
 """Tensors with at least this many numbers come from the segments."""
 
+# A vector that straddles two cache lines takes twice as long to load.
 _LINE = 16
+_DOMAIN = 0x676E6E
 
 
-@dataclass(eq=False)
 class _Segment:
-    numbers: np.ndarray
-    gaps: list[tuple[int, int]]
-    """Sorted (start, stop) of what is free. No two touch."""
+    """Room that is never touched costs nothing, so tracemalloc, which rehearsals read, is told only of the rest."""
+
+    def __init__(self, size: int) -> None:
+        try:
+            self.memory = mmap.mmap(-1, 4 * size, mmap.MAP_PRIVATE)
+        except OSError as error:
+            raise MemoryError(f"Unable to allocate {4 * size / 2**30:.1f} GiB") from error
+        with suppress(AttributeError, OSError):
+            self.memory.madvise(mmap.MADV_HUGEPAGE)
+        self.size, self.touched, self._name = size, 0, ctypes.c_size_t(id(self))
+        self.gaps = [(0, size)]
+        """Sorted (start, stop) of what is free. No two touch."""
+        weakref.finalize(self, ctypes.pythonapi.PyTraceMalloc_Untrack, _DOMAIN, self._name)
 
     def take(self, size: int) -> int | None:
         for i, (start, stop) in enumerate(self.gaps):
-            if stop - start >= size:
-                self.gaps[i : i + 1] = [(start + size, stop)] if start + size < stop else []
+            if (end := start + size) <= stop:
+                self.gaps[i : i + 1] = [(end, stop)] if end < stop else []
+                if end > self.touched:
+                    self.touched = end
+                    ctypes.pythonapi.PyTraceMalloc_Track(_DOMAIN, self._name, ctypes.c_size_t(4 * end))
                 return start
         return None
 
@@ -46,7 +61,7 @@ class _Segment:
 
     @property
     def is_idle(self) -> bool:
-        return self.gaps == [(0, len(self.numbers))]
+        return self.gaps == [(0, self.size)]
 
 
 _lock = threading.Lock()
@@ -70,7 +85,7 @@ def empty(rows: int, width: int, beside: Tensor | None = None) -> Tensor:
                 break
         else:
             segment, start = _grow(size), 0
-        array = segment.numbers[start : start + rows * width].reshape(rows, width)
+        array = np.ndarray((rows, width), np.float32, segment.memory, 4 * start)
         watcher = weakref.ref(array, _dead.append)
         _lent[id(watcher)] = watcher, segment, start, start + size
     return torch.from_numpy(array)
@@ -93,15 +108,9 @@ def _grow(size: int) -> _Segment:
     """A segment whose first `size` numbers are taken. It replaces the idle ones, which were all too small.
 
     It has room for what they held, for the next batch to be a little larger, or for many small tensors.
-    Untouched room costs nothing.
     """
-    idle = sum(len(segment.numbers) for segment in _segments if segment.is_idle)
+    idle = sum(segment.size for segment in _segments if segment.is_idle)
     _segments[:] = [segment for segment in _segments if not segment.is_idle]
-    room = max(idle, size + size // 8, 32 * POOLED.get())
-    if tracemalloc.is_tracing():  # A rehearsal would count the untouched room too.
-        room = size
-    # numpy asks for huge pages. A vector that straddles two cache lines takes twice as long to load.
-    numbers = np.empty(room + _LINE, np.float32)
-    offset = -(numbers.ctypes.data // 4) % _LINE
-    _segments.append(segment := _Segment(numbers[offset : offset + room], [(size, room)] * (size < room)))
+    _segments.append(segment := _Segment(max(idle, size + size // 8, 32 * POOLED.get())))
+    segment.take(size)
     return segment

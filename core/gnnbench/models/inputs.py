@@ -10,6 +10,7 @@ from torch import Tensor
 from gnnbench.kernels.affine import Fixed, Rows
 from gnnbench.kernels.blocks import row_entries
 from gnnbench.kernels.device import CPU, compiled, form, upload
+from gnnbench.kernels.gather import gather
 from gnnbench.kernels.sparse import Sparse
 
 if TYPE_CHECKING:
@@ -114,8 +115,7 @@ class _Store:
         if self.whole is not None and self.whole.is_cuda:
             return self.whole.index_select(0, upload(np.asarray(rows), self.device)).float()
         if self.host is not None and compiled(CPU) and not isinstance(rows, slice):
-            # Ours fetches ahead, and torch's would start a team of threads for each prefetcher.
-            picks = Sparse(np.arange(len(rows) + 1), np.ascontiguousarray(rows, np.int32), len(self.host))
-            return upload(picks.times(self.host).numpy(), self.device)
+            found = gather(self.host, rows)
+            return found if self.device == CPU else upload(found.numpy(), self.device)
         part = self.matrix[rows]
         return upload(part if isinstance(part, np.ndarray) else part.toarray(), self.device).float()

@@ -90,22 +90,10 @@ def grow(
     return nodes, tuple(prefix(whole, reached[k], reached[k + 1]) for k in range(layers, 0, -1)), rows
 
 
-def every_position(graph: Graph, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """How many messages each node receives, and where they all lie in the graph's arrays."""
-    return ranges(graph.indptr[nodes], graph.indptr[nodes + 1])
-
-
 def ranges(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The lengths of the ranges, and their members end to end."""
     counts = ends - starts
     return counts, np.repeat(starts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
-
-
-def messages_at(graph: Graph, counts: np.ndarray, positions: np.ndarray) -> Messages:
-    weight, edge_ids = (
-        None if array is None else array[positions] for array in (graph.weight, graph.edge_ids)
-    )
-    return Messages(counts, graph.indices[positions], weight, edge_ids)
 
 
 def induce(graph: Graph, nodes: np.ndarray) -> tuple[Graph, np.ndarray]:

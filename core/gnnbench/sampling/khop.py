@@ -5,7 +5,8 @@ from math import ceil
 import numpy as np
 
 from gnnbench.graph import Batch
-from gnnbench.sampling.blocks import Messages, every_position, grow, messages_at
+from gnnbench.kernels.blocks import row_entries
+from gnnbench.sampling.blocks import Messages, grow
 from gnnbench.sampling.sampler import Job, Sampler
 
 
@@ -31,4 +32,9 @@ class KHop(Sampler):
         return Batch(*grown, items)
 
     def hop(self, frontier: np.ndarray, distance: int, key: int) -> Messages:
-        return messages_at(self.job.graph, *every_position(self.job.graph, frontier))
+        graph = self.job.graph
+        ends, positions = row_entries(graph.indptr, frontier)
+        weight, edge_ids = (
+            None if array is None else array[positions] for array in (graph.weight, graph.edge_ids)
+        )
+        return Messages(np.diff(ends), graph.indices.take(positions), weight, edge_ids)

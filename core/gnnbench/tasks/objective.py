@@ -69,13 +69,13 @@ class Objective:
 
     def outputs(self, scores: Tensor) -> np.ndarray:
         """float64 [rows, outputs]: probabilities, or values in the labels' own units."""
-        exact = scores.detach().cpu().double()
+        exact = torch.from_numpy(scores.detach().cpu().numpy().astype(np.float64))
         match self.target.kind:
             case "regression":
                 return np.asarray(exact.numpy() * self.spread + self.center)
             case "multiclass":
-                return exact.softmax(1).numpy()
-        return exact.sigmoid().numpy()
+                return torch.softmax(exact, 1, out=exact).numpy()
+        return exact.sigmoid_().numpy()
 
 
 @cache

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gnnbench.kernels.edges import joined
 from gnnbench.models.inference import Inference
 from gnnbench.models.network import Network, Staged, evaluating
 from gnnbench.sampling.graphs import batch_graphs
@@ -31,7 +32,7 @@ class NodePredictor:
     def scores(self) -> Tensor:
         h, pair_x = self._infer(), self._pair_x
         chunks = [slice(start, start + _SEEDS_AT_ONCE) for start in range(0, len(self._rows), _SEEDS_AT_ONCE)]
-        return torch.cat(
+        return joined(
             [self._network.score(h, self._rows[c], None if pair_x is None else pair_x[c]) for c in chunks]
         )
 
