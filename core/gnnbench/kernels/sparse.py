@@ -22,6 +22,7 @@ from gnnbench.kernels.lanes import (
     zeros,
     zeros2,
     zeros4,
+    zeros8,
 )
 from gnnbench.kernels.threads import Floats, Ints, Longs, Loop, Shorts, inlined, pieces
 
@@ -33,6 +34,8 @@ warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
 _NO_FLOATS = np.empty(0, np.float32)
 # Rows of x are fetched this many entries ahead, when x has more numbers than the cache.
 _AHEAD, _CACHED = 12, 2**19
+# Rows of a small matrix go this many at a time, which spreads the cost of choosing a loop.
+_TOGETHER = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -228,72 +231,66 @@ def _times(
     """Rows whose own column is below `loops` have a loop. Entries below `fetches` have one _AHEAD of them."""
     channels = width // heads
     source = x, halves, nodes, width, fetches
-    for row in range(start, stop):
-        scale = row_scale[row] if given(row_scale) else np.float32(1)
-        loop = first + row if first + row < loops else -1
+    # A small matrix is bound by instructions, so its usual forms have loops with no other branch.
+    plain = not (fetches or given(halves) or given(nodes) or (given(weight) and given(column_scale)))
+    together = 1 if fetches else _TOGETHER
+    for top in range(start, stop, together):
+        rows = top, min(top + together, stop), indptr, row_scale, first, loops, plain
         for head in range(heads):
-            entries = indptr[row], indptr[row + 1], indices, weight, order, heads, head, column_scale, loop
-            c, end = head * channels, (head + 1) * channels
+            entries, end = (indices, weight, order, heads, head, column_scale), (head + 1) * channels
+            c, result = head * channels, (out, adds, bias)
             while c < end:
-                result = (out, row * width) if adds else (bias, 0)
-                if end - c > 2 * LANES:
-                    _row(zeros4(), entries, source, c, end - c, scale, result, out, row * width)
+                if end - c > 6 * LANES:
+                    _rows(zeros8(), rows, entries, source, c, end - c, result)
+                elif end - c > 2 * LANES:
+                    _rows(zeros4(), rows, entries, source, c, end - c, result)
                 elif end - c > LANES:
-                    _row(zeros2(), entries, source, c, end - c, scale, result, out, row * width)
+                    _rows(zeros2(), rows, entries, source, c, end - c, result)
                 else:
-                    _row(zeros(), entries, source, c, end - c, scale, result, out, row * width)
-                c += 4 * LANES
+                    _rows(zeros(), rows, entries, source, c, end - c, result)
+                c += 8 * LANES if end - c > 6 * LANES else 4 * LANES
 
 
 @inlined
-def _row(
-    zero: Lanes,
-    entries: tuple,
-    source: tuple,
-    c: int,
-    count: int,
-    scale: Any,
-    base: tuple,
-    out: Floats,
-    at: int,
-) -> None:
-    low, high, indices, weight, order, heads, head, column_scale, loop = entries
-    x, halves, nodes, width, fetches = source
-    running = zero
-    if loop >= 0:
-        running = _source(zero, source, loop, c, count)
-        if given(column_scale):
-            running *= column_scale[loop]
-    if not (
-        fetches or given(halves) or given(nodes) or given(order) or (given(weight) and given(column_scale))
-    ):
-        # A small matrix is bound by instructions, so its usual forms have loops with no other branch.
-        if given(column_scale):
+def _rows(zero: Lanes, rows: tuple, entries: tuple, source: tuple, c: int, count: int, result: tuple) -> None:
+    top, bottom, indptr, row_scale, first, loops, plain = rows
+    indices, weight, order, heads, head, column_scale = entries
+    (x, halves, nodes, width, fetches), (out, adds, bias) = source, result
+    base = load_like(zero, bias, c, count) if given(bias) else zero
+    for row in range(top, bottom):
+        running, low, high = zero, indptr[row], indptr[row + 1]
+        if first + row < loops:
+            running = _source(zero, source, first + row, c, count)
+            if given(column_scale):
+                running *= column_scale[first + row]
+        if plain and given(column_scale):
             for e in range(low, high):
                 running += column_scale[indices[e]] * load_like(zero, x, indices[e] * width + c, count)
-        elif given(weight):
+        elif plain and given(weight):
             for e in range(low, high):
-                running += weight[e * heads + head] * load_like(zero, x, indices[e] * width + c, count)
-        else:
+                running += weight[(order[e] if given(order) else e) * heads + head] * load_like(
+                    zero, x, indices[e] * width + c, count
+                )
+        elif plain:
             for e in range(low, high):
                 running += load_like(zero, x, indices[e] * width + c, count)
-        low = high
-    for e in range(low, high):
-        if e < fetches:
-            ahead = (nodes[indices[e + _AHEAD]] if given(nodes) else indices[e + _AHEAD]) * width + c
-            if given(halves):
-                prefetch(zero, halves, ahead)
-            else:
-                prefetch(zero, x, ahead)
-        column = indices[e]
-        factor = column_scale[column] if given(column_scale) else np.float32(1)
-        if given(weight):
-            factor *= weight[(order[e] if given(order) else e) * heads + head]
-        running += factor * _source(zero, source, column, c, count)
-    running *= scale
-    if given(base[0]):
-        running += load_like(zero, base[0], base[1] + c, count)
-    store(running, out, at + c, count)
+        else:
+            for e in range(low, high):
+                if e < fetches:
+                    ahead = (nodes[indices[e + _AHEAD]] if given(nodes) else indices[e + _AHEAD]) * width + c
+                    if given(halves):
+                        prefetch(zero, halves, ahead)
+                    else:
+                        prefetch(zero, x, ahead)
+                column = indices[e]
+                factor = column_scale[column] if given(column_scale) else np.float32(1)
+                if given(weight):
+                    factor *= weight[(order[e] if given(order) else e) * heads + head]
+                running += factor * _source(zero, source, column, c, count)
+        if given(row_scale):
+            running *= row_scale[row]
+        at = row * width + c
+        store(running + (load_like(zero, out, at, count) if adds else base), out, at, count)
 
 
 @inlined
