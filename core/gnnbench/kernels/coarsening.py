@@ -10,7 +10,7 @@ from torch import Tensor
 from gnnbench.kernels.buffers import empty
 from gnnbench.kernels.device import compiled, upload_all
 from gnnbench.kernels.lanes import LANES, load, load_like, store, total, zeros, zeros4
-from gnnbench.kernels.threads import Floats, Longs, Loop, inlined, pieces
+from gnnbench.kernels.threads import Floats, Longs, Loop, called, inlined, pieces
 
 _TILE = 32
 _TINY = 1e-12
@@ -125,7 +125,7 @@ class _BesideMeans(torch.autograd.Function):
         return grads
 
 
-@inlined
+@called
 def _add_product(out: tuple, left: tuple, right: tuple, shape: tuple, factor: float) -> None:
     """out += factor · left @ right. Each is (array, start, row stride), and `left` has a column stride too."""
     (rows, depth, width), zero = shape, zeros4()

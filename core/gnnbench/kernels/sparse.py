@@ -22,7 +22,6 @@ from gnnbench.kernels.lanes import (
     zeros,
     zeros2,
     zeros4,
-    zeros8,
 )
 from gnnbench.kernels.threads import Floats, Ints, Longs, Loop, Shorts, inlined, pieces
 
@@ -230,7 +229,7 @@ def _times(
 ) -> None:  # fmt: skip
     """Rows whose own column is below `loops` have a loop. Entries below `fetches` have one _AHEAD of them."""
     channels = width // heads
-    source = x, halves, nodes, width, fetches
+    source, result = (x, halves, nodes, width, fetches), (out, adds, bias)
     # A small matrix is bound by instructions, so its usual forms have loops with no other branch.
     plain = not (fetches or given(halves) or given(nodes) or (given(weight) and given(column_scale)))
     together = 1 if fetches else _TOGETHER
@@ -238,17 +237,13 @@ def _times(
         rows = top, min(top + together, stop), indptr, row_scale, first, loops, plain
         for head in range(heads):
             entries, end = (indices, weight, order, heads, head, column_scale), (head + 1) * channels
-            c, result = head * channels, (out, adds, bias)
-            while c < end:
-                if end - c > 6 * LANES:
-                    _rows(zeros8(), rows, entries, source, c, end - c, result)
-                elif end - c > 2 * LANES:
+            for c in range(head * channels, end, 4 * LANES):
+                if end - c > 2 * LANES:
                     _rows(zeros4(), rows, entries, source, c, end - c, result)
                 elif end - c > LANES:
                     _rows(zeros2(), rows, entries, source, c, end - c, result)
                 else:
                     _rows(zeros(), rows, entries, source, c, end - c, result)
-                c += 8 * LANES if end - c > 6 * LANES else 4 * LANES
 
 
 @inlined
@@ -268,9 +263,8 @@ def _rows(zero: Lanes, rows: tuple, entries: tuple, source: tuple, c: int, count
                 running += column_scale[indices[e]] * load_like(zero, x, indices[e] * width + c, count)
         elif plain and given(weight):
             for e in range(low, high):
-                running += weight[(order[e] if given(order) else e) * heads + head] * load_like(
-                    zero, x, indices[e] * width + c, count
-                )
+                factor = weight[(order[e] if given(order) else e) * heads + head]
+                running += factor * load_like(zero, x, indices[e] * width + c, count)
         elif plain:
             for e in range(low, high):
                 running += load_like(zero, x, indices[e] * width + c, count)

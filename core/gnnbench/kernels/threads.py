@@ -37,6 +37,7 @@ _SLOTS = _HEADER + _INTEGERS + _FLOATS
 _ARRAY_DATA, _address_at = object.__basicsize__, ctypes.c_void_p.from_address
 # Numbers read or written in about ten microseconds, which is worth handing to another thread.
 _GRAIN = 2**16
+_PART = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 _driver = main_thread().ident
 _alone_until = 0.0
@@ -105,8 +106,12 @@ class Loop:
 
 def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A part of a loop."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    return cast(Function, numba.njit(**options, **OPTIONS)(function))
+    return cast(Function, numba.njit(forceinline=True, **_PART, **OPTIONS)(function))
+
+
+def called[Function: Callable[..., Any]](function: Function) -> Function:
+    """A part that runs long enough to pay for a call. Inlined, it would take twice as long to compile."""
+    return cast(Function, numba.njit(**_PART, **OPTIONS)(function))
 
 
 @cache

@@ -23,7 +23,7 @@ from gnnbench.kernels.lanes import (
     zeros8,
     zeros64,
 )  # fmt: skip
-from gnnbench.kernels.threads import Floats, Longs, Loop, inlined
+from gnnbench.kernels.threads import Floats, Longs, Loop, called, inlined
 
 # A panel of the right factor stays in the nearest cache while a band of the left one's rows passes.
 DEPTH, PANEL, _BAND = 64, 8 * LANES, 256
@@ -73,7 +73,7 @@ def multiply(
                     _tiles(count, left, steps, panel, result, fetches)
 
 
-@inlined
+@called
 def _mark(left: tuple, count: int, steps: int, masks: Longs) -> float:
     """Give each row a bit for each of its numbers that is not zero, and return the share of those."""
     a, origin, row_stride, step = left
@@ -99,7 +99,7 @@ def _mark(left: tuple, count: int, steps: int, masks: Longs) -> float:
     return found / (count * steps)
 
 
-@inlined
+@called
 def _pack(
     b: Floats, flipped: int, k: int, c: int, steps: int, columns: int, depth: int, width: int, panel: Floats
 ) -> None:
@@ -121,7 +121,7 @@ def _fetch(row: int, a: Floats, result: tuple, fetches: tuple) -> None:
         prefetch(zeros(), b, b_at + row * b_share + at)
 
 
-@inlined
+@called
 def _thin_rows(count: int, left: tuple, masks: Longs, panel: Floats, result: tuple, fetches: tuple) -> None:
     (a, at, row_stride, step), (out, to, width, columns, adds, bias, c) = left, result
     for row in range(count):
@@ -137,7 +137,7 @@ def _thin_rows(count: int, left: tuple, masks: Longs, panel: Floats, result: tup
         at, to = at + row_stride, to + width
 
 
-@inlined
+@called
 def _tiles(count: int, left: tuple, steps: int, panel: Floats, result: tuple, fetches: tuple) -> None:
     columns = result[3]
     for row in range(0, count, 6):
@@ -153,7 +153,7 @@ def _tiles(count: int, left: tuple, steps: int, panel: Floats, result: tuple, fe
                 _tile(zeros(), place, left, steps, panel, result)
 
 
-@inlined
+@called
 def _tile(zero: Lanes, place: tuple, left: tuple, steps: int, panel: Floats, result: tuple) -> None:
     (row, rows, j), (a, origin, row_stride, step) = place, left
     out, corner, width, columns, adds, bias, c = result
