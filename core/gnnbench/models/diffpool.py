@@ -41,7 +41,7 @@ class Layout:
         ends, present = block.indptr[graph_ptr], np.diff(graph_ptr) > 0
         if block.weight is not None:
             ends = np.concatenate([[0], np.cumsum(np.square(block.weight, dtype=np.float64))])[ends]
-        arrays = [array.astype(np.float32) for array in (np.diff(ends), present / max(present.sum(), 1))]
+        arrays = [array.astype(np.float32) for array in (np.diff(ends), present / present.sum().clip(1))]
         matrix = adjacency(block).staged(device, backward=backward)
         return cls(matrix, Segments.of(graph_ptr, device), *upload_all(arrays, device))
 
