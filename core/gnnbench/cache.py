@@ -3,10 +3,12 @@
 import hashlib
 import json
 import mmap
+import os
 import shutil
 import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 from filelock import FileLock
@@ -56,9 +58,24 @@ def cached_arrays(
 
     def save(folder: Path) -> None:
         for name, array in build().items():
-            np.save(folder / f"{name}.npy", array)
+            save_array(folder / f"{name}.npy", array)
 
     return {file.stem: map_array(file) for file in cached_folder(kind, key, save).glob("*.npy")}
+
+
+def save_array(file: Path, array: np.ndarray) -> None:
+    """As .npy. Given the file itself, numpy reports a full disk as "requested and written", with no cause."""
+    with file.open("wb") as stream:
+        np.save(SimpleNamespace(write=stream.write), array, allow_pickle=False)
+
+
+def new_array(file: Path, dtype: type, shape: tuple[int, ...]) -> np.ndarray:
+    """A mapped .npy to fill. Its room is taken now: a write to a map on a full disk kills the process."""
+    array = np.lib.format.open_memmap(file, "w+", dtype, shape)
+    if hasattr(os, "posix_fallocate"):
+        with file.open("r+b") as stream:
+            os.posix_fallocate(stream.fileno(), 0, file.stat().st_size)
+    return array
 
 
 def map_array(file: Path) -> np.ndarray:

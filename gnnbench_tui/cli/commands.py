@@ -36,8 +36,15 @@ def run(early: Child | None = None) -> None:
         sys.stdout.reconfigure(errors="replace")
     try:
         app(prog_name="gnnbench", obj=early)
-    except (InputError, RunError, OSError) as error:
+    except (InputError, RunError) as error:
         say(f"Error: {error}", "red")
         sys.exit(2 if isinstance(error, InputError) else 1)
+    except Exception as error:
+        from gnnbench.runs.failures import machine_trouble
+
+        if not (trouble := machine_trouble(error)) and not isinstance(error, OSError):
+            raise
+        say(f"Error: {trouble or error}", "red")
+        sys.exit(1)
     finally:
         gc.freeze()  # Spares the interpreter a last walk over every object.

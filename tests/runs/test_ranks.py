@@ -12,6 +12,7 @@ import psutil
 from safetensors.numpy import load_file
 
 import gnnbench
+from gnnbench.paths import cache_dir
 from gnnbench.runs import control
 from gnnbench.runs.folder import all_runs, find_run
 from gnnbench.runs.state import read_state
@@ -91,3 +92,17 @@ def test_all_ranks_end_when_one_dies_and_a_stop_or_a_death_changes_no_number():
     control.resume(broken)
     assert ended(broken).status == "finished"
     assert numbers(broken) == numbers(whole)
+
+
+def test_ranks_and_predictions_read_the_one_cached_dataset():
+    result = gnnbench.train(
+        {
+            "data.name": "communities",
+            "sampler.kind": "khop",
+            "train.epochs": 1,
+            "train.devices": 2,
+            "train.device": "cpu",
+        }
+    )
+    gnnbench.predict(result)
+    assert len(list((cache_dir() / "datasets").iterdir())) == 1

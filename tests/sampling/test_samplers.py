@@ -194,3 +194,9 @@ def test_propagated_features_equal_pygs_sgc_and_sign(monkeypatch):
     sign = SIGN(2)(Data(x, torch.cat([both, torch.arange(50).repeat(2, 1)], 1)))
     hops = propagate(graph, x.numpy(), SgcSampler(keep_hops=True), "x", silent)
     assert hops == pytest.approx(torch.cat([x, sign.x1, sign.x2], 1).numpy(), abs=1e-5)
+
+
+def test_drawing_negatives_ends_on_a_complete_graph():
+    reference = nx.complete_graph(12)
+    job = job_on(reference, list(reference.edges), negatives=2, linked=job_on(reference).graph)
+    assert len(Naive(job, 12).sample(1, 0).seeds) == 66

@@ -111,3 +111,10 @@ def test_a_published_split_without_validation_gives_up_training_nodes_for_it():
     published = np.where(np.arange(240) < 200, TRAIN, TEST).astype(np.int8)[None]
     train, val, test = split(replace(dataset, nodes=replace(dataset.nodes, splits=published)))[1]
     assert (len(train.rows), len(val.rows), test.rows.tolist()) == (150, 50, list(range(200, 240)))
+
+
+def test_a_nearly_complete_graph_gives_the_few_non_edges_that_it_has():
+    every = np.array(np.triu_indices(60, 1))
+    _, val, test = split(one_graph(every[:, 5:], np.eye(60)), task={"kind": "link"})[1]
+    found = np.sort(np.concatenate([val.negatives, test.negatives]), 1)
+    assert sorted(found.tolist()) == every[:, :5].T.tolist()

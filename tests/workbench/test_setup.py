@@ -1,9 +1,13 @@
+import importlib
+import pkgutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from textual.binding import Binding
 
+import gnnbench_tui
 from gnnbench.config.keys import all_keys
 from gnnbench.config.presets import load_config
 from gnnbench.errors import InputError
@@ -152,3 +156,15 @@ for screen in pkgutil.iter_modules(screens.__path__, "gnnbench_tui.screens."):
 print(*{"torch", "torch_geometric", "numba"} & set(sys.modules))
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout == b"\n\n"
+
+
+async def test_nothing_moves_and_no_screen_takes_the_prefix_of_tmux():
+    async with workbench() as user:
+        assert user.app.animation_level == "none"
+    declared = []
+    for found in pkgutil.walk_packages(gnnbench_tui.__path__, "gnnbench_tui."):
+        if not found.name.endswith("__main__"):
+            for kind in vars(importlib.import_module(found.name)).values():
+                declared += Binding.make_bindings(getattr(kind, "BINDINGS", ()))
+    assert len(declared) > 50
+    assert "ctrl+b" not in {binding.key for binding in declared}

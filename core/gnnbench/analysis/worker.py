@@ -22,6 +22,7 @@ from gnnbench.config.conflicts import check
 from gnnbench.config.schema import Config
 from gnnbench.errors import InputError, Stopped
 from gnnbench.runs.events import Record
+from gnnbench.runs.failures import machine_trouble
 from gnnbench.runs.gpus import read_gpus
 from gnnbench.tasks.build import facts_for
 from gnnbench.training.assembly import Assembly
@@ -57,7 +58,8 @@ class Worker:
             except Exception as error:
                 self._planner = None
                 cause = str(error).strip().partition("\n")[0][:300]
-                self._reply("failed", f"The analysis met an unexpected {type(error).__name__}: {cause}")
+                unexpected = f"The analysis met an unexpected {type(error).__name__}: {cause}"
+                self._reply("failed", machine_trouble(error) or unexpected)
 
     def _answer(self, job: str, asked: Config) -> Sequence[Record]:
         if job == "facts":

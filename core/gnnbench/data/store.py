@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gnnbench.cache import digest, map_array
+from gnnbench.cache import digest, map_array, save_array
 from gnnbench.dataset import Column, Dataset, Matrix, Table
 from gnnbench.errors import InputError
 from gnnbench.paths import replacing
@@ -34,7 +34,7 @@ def save_dataset(dataset: Dataset, folder: Path) -> None:
     (folder / MANIFEST).unlink(missing_ok=True)
     for name, array in arrays.items():
         with replacing(folder / f"{name}.npy") as file:
-            np.save(file, np.ascontiguousarray(array), allow_pickle=False)
+            save_array(file, np.ascontiguousarray(array))
     with replacing(folder / MANIFEST) as file:
         file.write_text(json.dumps(manifest))
 

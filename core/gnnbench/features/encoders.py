@@ -27,7 +27,7 @@ class NumberEncoder:
     def fit(cls, name: str, values: np.ndarray) -> NumberEncoder:
         known = values[np.isfinite(values)].astype(np.float64)
         if not len(known):
-            return cls(name, False, 0, 0, False)
+            return cls(name, False, 0.0, 0.0, False)
         heavy = bool(np.abs(known - known.mean()).max() > _FAR * known.std())
         scaled = _signed_log(known) if heavy else known
         spread = float(scaled.std()) if np.ptp(known) else 0.0

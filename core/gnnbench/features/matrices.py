@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gnnbench.cache import cached_folder, map_array
+from gnnbench.cache import cached_folder, map_array, new_array
 from gnnbench.dataset import Matrix
 from gnnbench.errors import InputError
 
@@ -37,7 +37,7 @@ def halved(matrix: Matrix, key: str) -> Matrix:
         return matrix
 
     def build(folder: Path) -> None:
-        halves = np.lib.format.open_memmap(folder / "x.npy", "w+", np.float16, matrix.shape)
+        halves = new_array(folder / "x.npy", np.float16, matrix.shape)
         step, most = max(_CHUNK_NUMBERS // matrix.shape[1], 1), np.finfo(np.float16).max
         for start in range(0, len(matrix), step):
             if (largest := np.abs(rows := matrix[start : start + step]).max()) > most:

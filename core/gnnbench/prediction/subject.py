@@ -79,7 +79,7 @@ def _own_source(trained: Trained, progress: Progress) -> Dataset:
     run = trained.folder.id
     instead = f"name files to predict for as new data: gnnbench predict {run} FILE…"
     try:
-        source = load_source(trained.config, progress)
+        source = load_source(trained.folder.config(), progress)  # As it was asked for, and so cached.
     except InputError as error:
         raise InputError(
             f"The data of run {run} can no longer be read. {error} Restore it, or {instead}"

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from gnnbench.cache import save_array
 from gnnbench.errors import InputError
 from gnnbench.paths import replacing
 from gnnbench.prediction.table import Cells, Predictions, Text, as_array
@@ -54,8 +55,7 @@ def write(predictions: Predictions, file: Path) -> tuple[str, ...]:
             if not _is_npy(file):
                 return _write_table(predictions.cells, temporary, file.name)
             assert predictions.embeddings is not None
-            with temporary.open("wb") as stream:
-                np.save(stream, predictions.embeddings)
+            save_array(temporary, predictions.embeddings)
             ids, keys = _ids_file(file), {name: predictions.cells[name] for name in ("id", "split")}
             notes = _write_table(keys, pending.enter_context(replacing(ids)), ids.name)
             return (f"{ids} has the id of each row.", *notes)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 
 from gnnbench.errors import InputError, RunError, Stopped
+from gnnbench.paths import home
 from gnnbench.runs.folder import RunFolder, write_json
 from gnnbench.runs.lines import last_bytes
 from gnnbench.runs.processes import EXIT_STOPPED
@@ -29,23 +30,32 @@ class Failure:
     bad_input: bool = False
 
 
-def explain_error(error: BaseException, folder: RunFolder) -> Failure:
+def machine_trouble(error: BaseException) -> str | None:
+    """What the machine lacks and what to do about it, where that is the error's cause."""
     text = str(error)
-    if isinstance(error, InputError | RunError):
-        return Failure(text, bad_input=isinstance(error, InputError))
     if any(sign in text for sign in _GPU_FULL):
-        return Failure(f"The GPU ran out of memory. {_USE_LESS}")
+        return f"The GPU ran out of memory. {_USE_LESS}"
     if isinstance(error, MemoryError) or any(sign in text for sign in _RAM_FULL):
-        return Failure(f"The machine ran out of memory. {_USE_LESS}")
+        return f"The machine ran out of memory. {_USE_LESS}"
     if any(sign in text for sign in _DISK_FULL):
-        where = getattr(error, "filename", None) or folder.path
-        return Failure(f"The disk is full or over its quota at {where}. Make room. {_go_on(folder)}")
-    if isinstance(error, OSError) and error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
-        return Failure(
-            f"Cannot use {error.filename or 'a file'}: {error.strerror}. Allow it, or set GNNBENCH_HOME to "
-            f"a folder that you can write to. {_go_on(folder)}"
+        where = getattr(error, "filename", None) or home()
+        return (
+            f"The disk is full or over its quota at {where}. Make room, or set GNNBENCH_HOME to another disk."
         )
-    first_line = text.strip().partition("\n")[0][:300]
+    if isinstance(error, OSError) and error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+        return (
+            f"Cannot use {error.filename or 'a file'}: {error.strerror}. Allow it, or set GNNBENCH_HOME to "
+            "a folder that you can write to."
+        )
+    return None
+
+
+def explain_error(error: BaseException, folder: RunFolder) -> Failure:
+    if isinstance(error, InputError | RunError):
+        return Failure(str(error), bad_input=isinstance(error, InputError))
+    if trouble := machine_trouble(error):
+        return Failure(trouble if _USE_LESS in trouble else f"{trouble} {_go_on(folder)}")
+    first_line = str(error).strip().partition("\n")[0][:300]
     return Failure(f"The trainer met an unexpected {type(error).__name__}: {first_line}\n{_see_log(folder)}")
 
 

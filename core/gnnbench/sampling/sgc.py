@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gnnbench.cache import cached_folder, digest, map_array
+from gnnbench.cache import cached_folder, digest, map_array, new_array
 from gnnbench.config.samplers import SgcSampler
 from gnnbench.dataset import Matrix
 from gnnbench.graph import Graph
@@ -22,7 +22,7 @@ def propagate(graph: Graph, x: Matrix, settings: SgcSampler, key: str, progress:
         from gnnbench.structure import adjacency
 
         messages, scale = adjacency(graph), ((graph.degree + 1) ** -0.5)[:, None]
-        smooth = np.lib.format.open_memmap(folder / "x.npy", "w+", np.float32, (nodes, len(kept), width))
+        smooth = new_array(folder / "x.npy", np.float32, (nodes, len(kept), width))
         columns = max(_CHUNK_BYTES // (4 * nodes), 16)
         for first in range(0, width, columns):
             progress("Propagating features", first, width)

@@ -33,7 +33,7 @@ def _work(ranks: Ranks, job: Brief) -> None:
     config, device = Config.model_validate(job.config), torch.device(own_gpu() if job.gpu else "cpu")
     cores = set_up_device(config.train, device, ranks.on_this_machine)
     ranks.use(device)
-    source = load_source(config)
+    source = load_source(Config.model_validate(job.asked))
     if source.fingerprint != job.fingerprint:
         raise InputError(
             f"Rank {ranks.rank} reads other data than rank 0. Give every machine the same files."

@@ -31,6 +31,8 @@ class Brief(NamedTuple):
     """What the leader has settled, and the others need before the first step."""
 
     path: str
+    asked: dict[str, Any]
+    """The config before it was resolved, which is what the dataset is cached under."""
     config: dict[str, Any]
     fingerprint: str
     gpu: bool

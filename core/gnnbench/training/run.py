@@ -42,6 +42,7 @@ class _Run:
         if ranks:
             job = Brief(
                 str(folder.path),
+                folder.config().as_dict(),
                 experiment.config.as_dict(),
                 experiment.source.fingerprint,
                 device.type == "cuda",

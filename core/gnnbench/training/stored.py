@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from pydantic import TypeAdapter
 
-from gnnbench.cache import map_array
+from gnnbench.cache import map_array, save_array
 from gnnbench.config.facts import Level
 from gnnbench.config.schema import Config
 from gnnbench.dataset import Dataset, Role
@@ -76,7 +76,7 @@ def save_outline(folder: RunFolder, config: Config, source: Dataset) -> None:
         matched = level == config.task.kind or (level == "node" and config.features.embedding > 0)
         if matched and table.ids is not None:
             with replacing(folder.path / f"{level}_ids.npy") as temporary:
-                np.save(temporary, table.ids)
+                save_array(temporary, table.ids)
         roles = {name: column.role for name, column in table.columns.items()}
         outline = TableOutline(roles, dict(table.keys), table.matrix_columns, table.ids is not None)
         outlines[level] = asdict(outline)
