@@ -4,8 +4,11 @@ import argparse
 import json
 import subprocess
 import sys
+from collections import defaultdict
 from time import perf_counter
 from typing import Any
+
+import numpy as np
 
 MEMORY_TOLERANCE, TIME_TOLERANCE = 0.15, 0.30
 
@@ -41,27 +44,32 @@ def _gnnbench(command: list[str], overrides: list[str]) -> Any:
     return json.loads(done.stdout)
 
 
-def compare(name: str, samplers: list[str], changes: list[str]) -> list[tuple[float, float]]:
-    """Prints a row for each strategy, and returns its errors in memory and in time."""
+def compare(name: str, samplers: list[str], changes: list[str], repeats: int) -> list[tuple[float, float]]:
+    """Prints a row for each strategy, and returns its errors in memory and in time.
+
+    Planning and running take turns, and medians are compared, as a shared machine's speed drifts.
+    """
     text, epochs = CASES[name]
-    overrides, began = text.split() + changes, perf_counter()
-    estimates = _gnnbench(["plan"], overrides)
-    print(f"{name}: planned in {perf_counter() - began:.1f} s")
+    overrides, planning, figures = text.split() + changes, [], defaultdict(list)
+    for _ in range(repeats):
+        began = perf_counter()
+        estimates = _gnnbench(["plan"], overrides)
+        planning.append(perf_counter() - began)
+        for estimate in estimates:
+            if estimate["fits"] and (not samplers or estimate["sampler"] in samplers):
+                settings = [*overrides, *estimate["overrides"], f"train.epochs={epochs}", "train.patience=0"]
+                sides = estimate, _gnnbench(["--foreground"], settings)
+                keys = "peak_memory_bytes", "seconds_per_epoch"
+                figures[estimate["sampler"]].append([side[key] for key in keys for side in sides])
+    print(f"{name}: planned in {np.median(planning):.1f} s")
     errors = []
-    for estimate in estimates:
-        if not estimate["fits"] or (samplers and estimate["sampler"] not in samplers):
-            continue
-        run = _gnnbench(
-            ["--foreground"],
-            [*overrides, *estimate["overrides"], f"train.epochs={epochs}", "train.patience=0"],
-        )
-        (memory, peak), (seconds, epoch) = (
-            (estimate[key], run[key]) for key in ("peak_memory_bytes", "seconds_per_epoch")
-        )
+    for sampler, rows in figures.items():
+        memory, peak, seconds, epoch = np.median(rows, 0)
         errors.append((memory / peak - 1, seconds / epoch - 1))
         print(
-            f"  {estimate['sampler']:13}{memory / 2**20:7,.0f} for {peak / 2**20:6,.0f} MiB {errors[-1][0]:+5.0%}"
-            f"{seconds * 1000:12,.1f} for {epoch * 1000:9,.1f} ms {errors[-1][1]:+5.0%}",
+            f"  {sampler:13}{memory / 2**20:7,.0f} for {peak / 2**20:6,.0f} MiB {errors[-1][0]:+5.0%}"
+            f"{seconds * 1000:12,.1f} for {epoch * 1000:9,.1f} ms {errors[-1][1]:+5.0%}"
+            f"   runs span {np.ptp(rows, 0)[-1] / epoch:.0%}",
             flush=True,
         )
     return errors
@@ -71,12 +79,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog=f"Cases: {', '.join(CASES)}.")
     parser.add_argument("cases", nargs="*", default=[name for name in CASES if name != "huge"])
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change every case")
+    parser.add_argument("--repeats", type=int, default=3, help="of each plan and run (default: 3)")
     arguments, errors = parser.parse_args(), []
     for case in arguments.cases:
         name, _, samplers = case.partition(":")
         if name not in CASES:
             parser.error(f'there is no case "{name}"')
-        errors += compare(name, samplers.split(",") if samplers else [], arguments.set)
+        errors += compare(name, samplers.split(",") if samplers else [], arguments.set, arguments.repeats)
     for what, column, tolerance in (("Memory", 0, MEMORY_TOLERANCE), ("Time", 1, TIME_TOLERANCE)):
         within = sum(abs(error[column]) <= tolerance for error in errors)
         print(f"{what} within {tolerance:.0%}: {within} of {len(errors)}")
