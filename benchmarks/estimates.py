@@ -20,17 +20,18 @@ def _generated(nodes: int) -> str:
     return f"data.name=communities {keys} split.ratios=[0.12,0.18,0.7]"
 
 
-# Each case's settings, and the epochs whose median is compared.
+# Each case's settings, and the seconds that a run trains for, in three epochs or more. A run's first checkpoint
+# comes after 2 s, and on Physics that is its peak.
 CASES = {
-    "cora": ("data.name=cora model.layer=gcn model.hidden=16", 100),
-    "cora-link": ("data.name=cora task.kind=link model.layer=gcn", 30),
-    "photo": ("data.name=photo model.layer=gat model.heads=4 model.hidden=128", 9),
-    "tolokers": ("data.name=tolokers model.layer=gcn model.hidden=256 model.norm=layer", 5),
-    "physics": ("data.name=physics model.layer=sage model.hidden=128", 3),
-    "nci1": ("data.name=nci1", 5),
-    "large": (f"{_generated(169_343)} model.layer=sage model.layers=3 model.hidden=256", 3),
-    "large-gcn": (f"{_generated(169_343)} model.layer=gcn model.hidden=128 model.norm=batch", 3),
-    "large-gat": (f"{_generated(169_343)} model.layer=gat model.heads=4 model.hidden=128", 3),
+    "cora": ("data.name=cora model.layer=gcn model.hidden=16", 0.3),
+    "cora-link": ("data.name=cora task.kind=link model.layer=gcn", 0.5),
+    "photo": ("data.name=photo model.layer=gat model.heads=4 model.hidden=128", 0.7),
+    "tolokers": ("data.name=tolokers model.layer=gcn model.hidden=256 model.norm=layer", 0.5),
+    "physics": ("data.name=physics model.layer=sage model.hidden=128", 3.5),
+    "nci1": ("data.name=nci1", 1),
+    "large": (f"{_generated(169_343)} model.layer=sage model.layers=3 model.hidden=256", 1),
+    "large-gcn": (f"{_generated(169_343)} model.layer=gcn model.hidden=128 model.norm=batch", 1),
+    "large-gat": (f"{_generated(169_343)} model.layer=gat model.heads=4 model.hidden=128", 1),
     "huge": (f"{_generated(1_693_430)} model.layer=sage model.hidden=128", 3),
 }
 
@@ -49,7 +50,7 @@ def compare(name: str, samplers: list[str], changes: list[str], repeats: int) ->
 
     Planning and running take turns, and medians are compared, as a shared machine's speed drifts.
     """
-    text, epochs = CASES[name]
+    text, duration = CASES[name]
     overrides, planning, figures = text.split() + changes, [], defaultdict(list)
     for _ in range(repeats):
         began = perf_counter()
@@ -57,6 +58,7 @@ def compare(name: str, samplers: list[str], changes: list[str], repeats: int) ->
         planning.append(perf_counter() - began)
         for estimate in estimates:
             if estimate["fits"] and (not samplers or estimate["sampler"] in samplers):
+                epochs = max(round(duration / estimate["seconds_per_epoch"]), 3)
                 settings = [*overrides, *estimate["overrides"], f"train.epochs={epochs}", "train.patience=0"]
                 sides = estimate, _gnnbench(["--foreground"], settings)
                 keys = "peak_memory_bytes", "seconds_per_epoch"
