@@ -5,6 +5,7 @@ from scipy import sparse
 
 from gnnbench.kernels.dense import add_outer, add_rows, product, transposed
 from gnnbench.kernels.device import CPU
+from gnnbench.kernels.gather import gather
 from gnnbench.kernels.sparse import Sparse
 
 
@@ -68,3 +69,11 @@ def test_sparse_products_with_any_factors_equal_scipys(form, monkeypatch):
             exact[rows // 2 :] @ x.numpy()[nodes] + x[0].numpy(),
         )
         close(matrix.transposed.times(x[:rows]), exact.T @ x[:rows].numpy())
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float16])
+def test_gathered_rows_equal_numpys(kind):
+    random = np.random.default_rng(0)
+    for width, count in (1, 0), (7, 3), (33, 5000), (2000, 9):
+        x, rows = random.normal(size=(50, width)).astype(kind), random.integers(50, size=count)
+        np.testing.assert_array_equal(gather(torch.from_numpy(x), rows), x[rows].astype(np.float32))
