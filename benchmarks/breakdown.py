@@ -27,14 +27,14 @@ _SHOWN = 8
 
 @contextmanager
 def _on_cpu(spent: Counter[str]) -> Iterator[None]:
-    """The dense products are a compiled loop of ours or one of three functions of torch's."""
+    """The dense products are our loop `multiply`, or off x86 one of three functions of torch's."""
 
     def timed(owner: Any, attribute: str) -> Any:
         plain = getattr(owner, attribute)
 
         def call(first: Any, *arguments: Any, **options: Any) -> Any:
             began, result = perf_counter(), plain(first, *arguments, **options)
-            spent[first.name if owner is threads.Loop else "product"] += perf_counter() - began
+            spent[first.name if owner is threads.Loop else "multiply"] += perf_counter() - began
             return result
 
         return patch.object(owner, attribute, call)
