@@ -1,5 +1,4 @@
 import os
-import shutil
 import tempfile
 from pathlib import Path
 
@@ -8,9 +7,6 @@ import pytest
 # Set before gnnbench is imported, and inherited by trainers: compiled kernels are shared by every test.
 os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(tempfile.gettempdir()) / f"gnnbench-tests-{os.getuid()}"))
 os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
-os.environ.setdefault("TRITON_CACHE_DIR", f"{os.environ['NUMBA_CACHE_DIR']}/triton")
-# With no GPU, Triton's kernels are tested in its interpreter.
-os.environ.setdefault("TRITON_INTERPRET", "0" if shutil.which("nvidia-smi") else "1")
 # Tests run side by side, and OpenMP threads that spin would starve each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 

@@ -1,7 +1,6 @@
-"""A GPU's kernels against the CPU's, which other tests hold to PyG. With no GPU, Triton's interpreter runs."""
+"""A GPU's kernels against the numba form, which other tests hold to PyG. With no GPU they run on the CPU."""
 
 import copy
-import os
 
 import numpy as np
 import pytest
@@ -13,7 +12,6 @@ from gnnbench.models.inference import Inference
 from gnnbench.models.inputs import Inputs
 from tests.models.cases import as_graph, assert_close, build, features, random_graph, reaching, whole
 
-DROPOUT = {"dropout": 0.3, "input_dropout": 0.2, "attention_dropout": 0.3}
 MODELS = {
     "gcn": {"layer": "gcn", "norm": "batch", "residual": "learned"},
     "sage": {"layer": "sage", "norm": "layer", "activation": "gelu"},
@@ -27,19 +25,15 @@ MODELS = {
 def move(monkeypatch):
     """Call it once the CPU has given its answer, for the device to compare."""
 
-    def to_device(kernels="triton"):
-        device = torch.device("cuda:0" if torch.cuda.is_available() else "cpu")
-        if device.type == "cpu" and os.environ["TRITON_INTERPRET"] != "1":
-            pytest.skip("needs a GPU that torch can use")
-        pytest.importorskip("triton")
-        monkeypatch.setattr("gnnbench.kernels.device.ASKED", kernels)
-        return device
+    def to_device():
+        monkeypatch.setattr("gnnbench.kernels.device.TORCH_FORM", True)
+        return torch.device("cuda:0" if torch.cuda.is_available() else "cpu")
 
     return to_device
 
 
 def with_a_hub(nodes=24):
-    """Node 0 hears, and node 1 sends, 300 messages, which is past what one warp takes."""
+    """Node 0 hears, and node 1 sends, 300 messages."""
     random = np.random.default_rng(0)
     others = random.integers(2, nodes - 2, (2, 300))
     ends = np.concatenate([[0 * others[0], others[0]], [others[1], 0 * others[1] + 1]], 1)
@@ -50,32 +44,31 @@ def with_a_hub(nodes=24):
 
 def step(network, batch, x, edge_x, device):
     network = copy.deepcopy(network).to(device)
-    scores = network(network.stage(batch, Inputs(x, edge_x, device)), key=12345).scores
+    scores = network(network.stage(batch, Inputs(x, edge_x, device))).scores
     (scores * torch.from_numpy(features(*scores.shape)).to(device)).sum().backward()
     gradients = {f"{name} gradient": parameter.grad for name, parameter in network.named_parameters()}
     found = {"scores": scores.detach(), **gradients, **network.state_dict()}
     return {name: tensor.cpu() for name, tensor in found.items()}
 
 
-def compare(move, graph, model, *, seeds=None, sparse=False, kernels="triton"):
+def compare(move, graph, model, *, seeds=None, sparse=False):
     x, edge_x = features(graph.num_nodes, 20, 0.1 if sparse else 1), features(len(graph.indices), 3)
     network = build({"features": 20, "outputs": 3, "edge_features": 3}, **{"hidden": 18} | model)
     batch = whole(graph, 2) if seeds is None else reaching(graph, 2, np.array(seeds, np.int32))
     problem = network, batch, csr_array(x) if sparse else x, edge_x
     expected = step(*problem, "cpu")
-    assert_close(step(*problem, move(kernels)), expected)
+    assert_close(step(*problem, move()), expected)
 
 
 @pytest.mark.parametrize("layer", MODELS)
-def test_a_step_on_a_graph_with_hubs_equals_the_cpus_with_the_same_dropout(move, layer):
-    compare(move, with_a_hub(), MODELS[layer] | DROPOUT)
+def test_a_step_on_a_graph_with_hubs_equals_the_cpus(move, layer):
+    compare(move, with_a_hub(), MODELS[layer])
 
 
 @pytest.mark.parametrize("sparse", [False, True])
 @pytest.mark.parametrize("layer", ["gcn", "sage", "gat"])
 def test_a_step_on_shrinking_blocks_equals_the_cpus(move, layer, sparse):
-    rates = DROPOUT if sparse else {}
-    compare(move, random_graph(60, 110), MODELS[layer] | rates, seeds=[3, 20, 21, 59], sparse=sparse)
+    compare(move, random_graph(60, 110), MODELS[layer], seeds=[3, 20, 21, 59], sparse=sparse)
 
 
 @pytest.mark.parametrize("layer", ["gcn", "gat"])
@@ -83,15 +76,14 @@ def test_a_graph_with_no_edges_equals_the_cpus(move, layer):
     compare(move, random_graph(6, 0, directed=False), MODELS[layer])
 
 
-@pytest.mark.parametrize("kernels", ["triton", "torch"])
 @pytest.mark.parametrize("layer", MODELS)
-def test_wide_layers_on_a_large_graph_equal_the_cpus(cuda, move, layer, kernels):
+def test_wide_layers_on_a_large_graph_equal_the_cpus(cuda, move, layer):
     ends = np.random.default_rng(0).random((2, 60_000)) ** 3 * 6000
     links = coo_array((np.ones(60_000), tuple(ends.astype(int))), (6000, 6000))
     smooth = MODELS[layer] | {"hidden": 390, "activation": "elu", "norm": "batch"}
     if layer == "gine":  # Its messages pass a ReLU, and rounding flips a few of so many.
         smooth["hidden"] = 6
-    compare(move, as_graph(links + links.T, symmetric=True), smooth, kernels=kernels)
+    compare(move, as_graph(links + links.T, symmetric=True), smooth)
 
 
 @pytest.mark.parametrize("layer", ["gcn", "sage", "gat"])
@@ -106,11 +98,11 @@ def test_evaluation_in_chunks_equals_the_cpus(move, layer):
         CHUNK.reset(before)
 
 
-@pytest.mark.parametrize("kernels", ["numba", "triton", "torch"])
+@pytest.mark.parametrize("kernels", ["numba", "torch"])
 @pytest.mark.parametrize("layer", ["sage", "gat"])
 def test_half_features_give_what_their_values_in_float32_give(move, layer, kernels):
     graph, x = random_graph(60, 110), features(60, 37).astype(np.float16)
     network = build({"features": 37, "outputs": 3}, layer=layer, hidden=40)
     batch = reaching(graph, 2, np.array([3, 20], np.int32))
     expected = step(network, batch, x.astype(np.float32), None, "cpu")
-    assert_close(step(network, batch, x, None, "cpu" if kernels == "numba" else move(kernels)), expected)
+    assert_close(step(network, batch, x, None, "cpu" if kernels == "numba" else move()), expected)

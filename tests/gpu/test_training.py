@@ -16,7 +16,7 @@ from gnnbench.runs.folder import all_runs
 from gnnbench.runs.gpus import read_gpus
 from gnnbench.runs.reporter import Reporter
 from gnnbench.runs.view import read_result
-from gnnbench.training import loop, replay
+from gnnbench.training import loop
 from gnnbench.training.execute import execute
 from gnnbench.training.memory import read_memory
 from tests.planted import communities, curve, fit, rings_and_trees
@@ -25,7 +25,7 @@ from tests.training.test_combinations import HEADS, STRATEGIES
 
 pytestmark = pytest.mark.usefixtures("cuda")
 GPU = {"train.device": "cuda"}
-# A replayed step draws other dropout than the CPU's, and a ReLU can turn on rounding.
+# A GPU draws other dropout than the CPU's, and a ReLU can turn on rounding.
 SMOOTH = {"model.dropout": 0, "model.activation": "elu"}
 
 
@@ -68,15 +68,6 @@ def test_features_that_stay_on_the_host_give_the_same_run(monkeypatch):
     monkeypatch.setattr(inputs, "_RESIDENT_SHARE", 0)
     for layer in "sage", "gat":
         assert_same_as_on_the_cpu(communities(), {"model.layer": layer, "sampler.kind": "khop"})
-
-
-def test_a_replayed_step_equals_a_plain_one_and_draws_new_dropout(monkeypatch):
-    settings = GPU | {"task.kind": "link", "model.norm": "batch", "sampler.kind": "full", "train.epochs": 6}
-    replayed = curve(fit(communities(), settings | SMOOTH).run)
-    still = curve(fit(communities(), GPU | {"train.lr": 1e-12, "model.dropout": 0.5, "train.epochs": 6}).run)
-    assert len({round(loss, 5) for loss, *_ in still}) == 6
-    monkeypatch.setattr(replay, "_DEVICE_SHARE", 0)
-    np.testing.assert_allclose(replayed, curve(fit(communities(), settings | SMOOTH).run), rtol=5e-3)
 
 
 @pytest.mark.parametrize("layer", ["gcn", "sage", "gat", "gin", "gine"])

@@ -43,7 +43,7 @@ def test_a_nan_among_zeros_is_not_skipped():
 
 @pytest.mark.parametrize("form", ["numba", "torch"])
 def test_sparse_products_with_any_factors_equal_scipys(form, monkeypatch):
-    monkeypatch.setattr("gnnbench.kernels.device.ASKED", form)
+    monkeypatch.setattr("gnnbench.kernels.device.TORCH_FORM", form == "torch")
     random = np.random.default_rng(0)
     for _ in range(60):
         rows, more, width = random.choice([1, 9, 300]), random.choice([0, 5]), random.choice([1, 16, 17, 130])

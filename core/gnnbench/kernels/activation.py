@@ -1,6 +1,6 @@
 """What lies between two layers, in one pass: dropout(activation(norm(z))).
 
-The numba and Triton forms draw dropout from a hash of (key, position), so the backward pass needs no stored mask.
+The compiled form draws dropout from a hash of (key, position), so the backward pass needs no stored mask.
 """
 
 from typing import Any, Literal
@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from gnnbench.kernels.affine import Fixed, Rows
 from gnnbench.kernels.buffers import empty
-from gnnbench.kernels.device import form
+from gnnbench.kernels.device import compiled
 from gnnbench.kernels.gradients import destination
 from gnnbench.kernels.lanes import (
     Lanes,
@@ -42,7 +42,7 @@ _zeros = zeros_of(_SPAN)
 
 def activate(z: Tensor, norm: Norm, activation: Activation, rate: float, key: int) -> Tensor:
     """The caller gives up z, which may be overwritten."""
-    if (kernels := form(z)) == "numba":
+    if compiled(z):
         weight, bias = (None, None) if norm is None else (norm.weight, norm.bias)
         plan = norm, _CODES[activation], rate, key
         if torch.is_grad_enabled():
@@ -50,10 +50,7 @@ def activate(z: Tensor, norm: Norm, activation: Activation, rate: float, key: in
         return _forward(z := z.contiguous(), z, weight, bias, *plan)[0]
     if isinstance(norm, nn.LayerNorm):
         z = functional.layer_norm(z, norm.normalized_shape, norm.weight, norm.bias, norm.eps)
-        norm = None
-    if kernels == "triton":
-        return _in_triton(z, norm, activation, rate, key)
-    if norm is not None and _measures_batch(norm, z):
+    elif norm is not None and _measures_batch(norm, z):
         z = norm(z)
     elif norm is not None:
         z = functional.batch_norm(z, norm.running_mean, norm.running_var, norm.weight, norm.bias)
@@ -64,32 +61,21 @@ def activate(z: Tensor, norm: Norm, activation: Activation, rate: float, key: in
 def dropout(x: Rows, rate: float, key: int) -> Rows:
     """A new x. Of sparse features only the stored entries are visited."""
     if isinstance(x, Fixed):
-        assert isinstance(x.sources, Sparse)
-        weight = thinned(x.sources.values, rate, key)
+        assert isinstance(x.sources, Sparse) and x.sources.weight is not None
+        weight = thinned(torch.from_numpy(x.sources.weight), rate, key).numpy()
         return Fixed(
             x.sources.reweighted(weight), x.own.reweighted(weight) if isinstance(x.own, Sparse) else None
         )
-    match form(x):
-        case "torch":
-            return functional.dropout(x, rate)
-        case "triton":
-            return _in_triton(x, None, "", rate, key)
+    if not compiled(x):
+        return functional.dropout(x, rate)
     return _Activate.apply(x, None, None, (None, _NONE, rate, key))
 
 
 def thinned(values: Tensor, rate: float, key: int) -> Tensor:
-    """Dropout in our own kernels, outside autograd."""
-    if form(values) == "triton":
-        return _in_triton(values.view(-1, 1), None, "", rate, key).view_as(values)
+    """Dropout in the compiled form, outside autograd."""
     out = empty(values.numel(), 1).view_as(values)
     _thin(values.numel(), pieces(values.numel()), values, out, rate, key)
     return out
-
-
-def _in_triton(z: Tensor, norm: nn.BatchNorm1d | None, activation: str, rate: float, key: int) -> Tensor:
-    from gnnbench.kernels.gpu import activation as gpu
-
-    return gpu.activate(z.contiguous(), norm, _measures_batch(norm, z), activation, rate, key)
 
 
 def _measures_batch(norm: Norm, z: Tensor) -> bool:

@@ -1,6 +1,6 @@
 """GAT's aggregation in each head: out_i = Σ_j softmax_j(leaky_relu(a·h_j + b·h_i)) h_j + bias.
 
-The numba and Triton forms store a number for each message and head, and nothing for each message and channel.
+The compiled form stores a number for each message and head, and nothing for each message and channel.
 """
 
 from functools import cache
@@ -31,7 +31,7 @@ def attend(
     """
     if edges.index is not None:
         return _attend_listed(h, edges, att_src, att_dst, bias, rate)
-    if torch.is_grad_enabled() or edges.matrix.resident:
+    if torch.is_grad_enabled():
         return _Attend.apply(h, att_src, att_dst, bias, edges, rate, key)
     scores, out = product(h, _readers(att_src, att_dst).T), empty(len(edges), h.shape[1]).copy_(bias)
     for rows, messages in edges.chunks(att_src.shape[1]):
@@ -40,7 +40,7 @@ def attend(
         indptr = matrix.indptr[rows.start : rows.stop + 1] - messages.start
         part = Sparse(indptr, matrix.indices[messages], matrix.columns, weight, first=rows.start)
         shares = _shares(part, scores)
-        part.reweighted(thinned(shares, rate, key) if rate else shares).times(h, into=out[rows])
+        part.reweighted((thinned(shares, rate, key) if rate else shares).numpy()).times(h, into=out[rows])
     return out
 
 
@@ -68,25 +68,20 @@ def _attend_listed(
 
 
 @cache
-def _diagonal(heads: int, device: torch.device) -> Tensor:
-    return torch.eye(heads, device=device)[..., None]
+def _diagonal(heads: int) -> Tensor:
+    return torch.eye(heads)[..., None]
 
 
 def _readers(att_src: Tensor, att_dst: Tensor) -> Tensor:
     """[2 · heads, width]: its product with h gives each node's score as a sender, then as a receiver."""
     heads = att_src.shape[1]
-    return (torch.stack([att_src, att_dst]) * _diagonal(heads, att_src.device)).view(2 * heads, -1)
+    return (torch.stack([att_src, att_dst]) * _diagonal(heads)).view(2 * heads, -1)
 
 
 def _shares(matrix: Sparse, scores: Tensor) -> Tensor:
     """[messages, heads]: the softmax over each destination's messages."""
     heads = scores.shape[1] // 2
-    shares = empty(matrix.entries, heads, scores)
-    if matrix.resident:
-        from gnnbench.kernels.gpu.attention import softmax
-
-        softmax(matrix.resident, scores, shares, _SLOPE)
-        return shares
+    shares = empty(matrix.entries, heads)
     parts = pieces(4 * len(shares) * max(heads, LANES))
     _softmax(
         len(matrix), parts, matrix.indptr, matrix.indices, matrix.weight, matrix.first, scores, shares, heads
@@ -112,25 +107,19 @@ class _Attend(torch.autograd.Function):
         kept = thinned(shares, rate, key) if rate else shares
         ctx.save_for_backward(h, readers, scores, shares, kept)
         ctx.edges = edges
-        return edges.matrix.reweighted(kept).times(h, bias)
+        return edges.matrix.reweighted(kept.numpy()).times(h, bias)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         h, readers, scores, shares, kept = ctx.saved_tensors
         matrix, heads, width, grad = ctx.edges.matrix, shares.shape[1], h.shape[1], grad.contiguous()
-        by_message, by_node = empty(len(shares), heads, h), empty(len(scores), 2 * heads, h).zero_()
-        arrays = grad, h, scores, shares, kept, by_message, by_node
-        if matrix.resident:
-            from gnnbench.kernels.gpu.attention import score_gradient
-
-            score_gradient(matrix.resident, *arrays, _SLOPE)
-        else:
-            parts = pieces(len(shares) * max(width, LANES * heads))
-            _score_gradient(
-                len(matrix), parts, matrix.indptr, matrix.indices, len(shares), *arrays, width, heads
-            )
-        by_node[:, :heads] = matrix.by_sender().times(by_message)
-        grad_h = matrix.transposed.reweighted(kept).times(grad)
+        by_message, by_node = empty(*shares.shape), empty(*scores.shape).zero_()
+        _score_gradient(
+            len(matrix), pieces(len(shares) * max(width, LANES * heads)), matrix.indptr, matrix.indices,
+            len(shares), grad, h, scores, shares, kept, by_message, by_node, width, heads,
+        )  # fmt: skip
+        by_node[:, :heads] = ctx.edges.sum_by_sender(by_message)
+        grad_h = matrix.transposed.reweighted(kept.numpy()).times(grad)
         product(by_node, readers, into=grad_h)
         add_outer(by_node, h, by_reader := torch.zeros_like(readers))
         add_rows(grad, grad_bias := grad.new_zeros(width))

@@ -1,8 +1,4 @@
-"""Which form of the kernels a device runs, and how arrays reach it.
-
-A CPU runs the numba form and a GPU the Triton form, which falls to plain torch where it has no kernel.
-GNNBENCH_KERNELS=torch gives either device plain torch, and =triton gives the CPU Triton's interpreter.
-"""
+"""Which form of the kernels a device runs, and how arrays reach it."""
 
 import os
 from collections.abc import Sequence
@@ -16,11 +12,10 @@ import torch
 from torch import Tensor
 
 CPU = torch.device("cpu")
-ASKED = {"torch": "torch", "triton": "triton"}.get(os.environ.get("GNNBENCH_KERNELS", ""))
+TORCH_FORM = os.environ.get("GNNBENCH_KERNELS") == "torch"
+"""The CPU runs the kernels that a GPU runs, and packs arrays as for one."""
 CHUNK: ContextVar[int] = ContextVar("chunk", default=2**23)
 """Numbers in each temporary tensor of an evaluation on the CPU."""
-SALT: ContextVar[Tensor | None] = ContextVar("salt", default=None)
-"""While a step is recorded for replay: the int64 on the GPU that makes each replay's dropout its own."""
 
 _ALIGNMENT = 256
 # torch keeps pinned memory for good, so a whole large graph goes without.
@@ -32,27 +27,9 @@ def chunk_rows(width: int, device: torch.device) -> int:
     return max(CHUNK.get() * (1 if device.type == "cpu" else 8) // max(width, 1), 1)
 
 
-def form(where: Tensor | torch.device) -> str:
-    if where == CPU if isinstance(where, torch.device) else where.is_cpu:
-        return ASKED or "numba"
-    return ASKED or (
-        "torch" if triton_problem(where.device if isinstance(where, Tensor) else where) else "triton"
-    )
-
-
 def compiled(where: Tensor | torch.device) -> bool:
-    return form(where) == "numba"
-
-
-@cache
-def triton_problem(device: torch.device) -> str | None:
-    try:
-        from gnnbench.kernels.gpu.launch import probe
-
-        probe(device)
-    except Exception as error:
-        return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
-    return None
+    """Whether the numba form runs."""
+    return (where == CPU if isinstance(where, torch.device) else where.is_cpu) and not TORCH_FORM
 
 
 def upload(array: np.ndarray, device: torch.device) -> Tensor:
@@ -61,7 +38,7 @@ def upload(array: np.ndarray, device: torch.device) -> Tensor:
 
 def upload_all(arrays: Sequence[np.ndarray | None], device: torch.device) -> list[Any]:
     """Each array on `device`. A GPU gets them in one copy, from pinned memory and on a stream of its own."""
-    if device == CPU and ASKED != "triton":
+    if compiled(device):
         return [a if a is None else torch.from_numpy(a if a.flags.carray else a.copy()) for a in arrays]
     distinct = {id(array): array for array in arrays if array is not None}
     there = dict(zip(distinct, _send(list(distinct.values()), device), strict=True))
@@ -72,7 +49,7 @@ def seed(device: torch.device, key: int) -> None:
     """Make torch's own dropout depend on `key` alone. `torch.manual_seed` would visit every backend."""
     if device.type == "cpu":
         torch.default_generator.manual_seed(subkey(key, 0))
-    elif SALT.get() is None:
+    else:
         torch.cuda.default_generators[device.index or 0].manual_seed(subkey(key, 0))
 
 

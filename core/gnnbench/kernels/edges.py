@@ -16,7 +16,7 @@ class EdgeList:
     matrix: Sparse
     """With no loops or scales apart from its entries."""
     index: Tensor | None
-    """int32 [2, messages]: senders, then receivers. Our own kernels read `matrix` instead."""
+    """int32 [2, messages]: senders, then receivers. The compiled form reads `matrix` instead."""
     weight: Tensor | None
 
     def __len__(self) -> int:
@@ -37,6 +37,12 @@ class EdgeList:
     def ends(self, messages: slice) -> Tensor:
         assert self.index is not None
         return self.index[:, messages].long()
+
+    def sum_by_sender(self, values: Tensor) -> Tensor:
+        """[sources, width] from a row for each message, in the compiled form."""
+        back = self.matrix.transposed
+        assert back is not None and back.order is not None
+        return Sparse(back.indptr, back.order, len(values)).times(values)
 
 
 def edge_list(matrix: Sparse, device: torch.device, *, listed: bool, backward: bool) -> EdgeList:

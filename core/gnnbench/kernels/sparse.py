@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,7 +10,7 @@ from torch import Tensor
 
 from gnnbench.jit import kernel
 from gnnbench.kernels.buffers import empty
-from gnnbench.kernels.device import form, upload, upload_all
+from gnnbench.kernels.device import compiled, upload_all
 from gnnbench.kernels.lanes import (
     LANES,
     Lanes,
@@ -24,9 +24,6 @@ from gnnbench.kernels.lanes import (
     zeros4,
 )
 from gnnbench.kernels.threads import Floats, Ints, Longs, Loop, Shorts, inlined, pieces
-
-if TYPE_CHECKING:
-    from gnnbench.kernels.gpu.launch import Resident
 
 warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
 
@@ -60,8 +57,6 @@ class Sparse:
     """In a transpose, each entry's position in the original, whose `weight` it shares."""
     tensor: Tensor | None = None
     """The whole product as sparse CSR on a device, for the torch form."""
-    resident: Resident | None = None
-    """The arrays on a device, for the Triton form."""
     transposed: Sparse | None = None
 
     def __len__(self) -> int:
@@ -78,42 +73,17 @@ class Sparse:
             self.loops, first=self.first + start,
         )  # fmt: skip
 
-    @property
-    def values(self) -> Tensor:
-        """`weight`, where the product reads it."""
-        weight = torch.from_numpy(self.weight) if self.resident is None else self.resident.weight
-        assert weight is not None
-        return weight
-
-    def reweighted(self, values: Tensor) -> Sparse:
-        transposed = None if self.transposed is None else self.transposed.reweighted(values)
-        if self.resident is not None:
-            return replace(self, resident=self.resident._replace(weight=values), transposed=transposed)
+    def reweighted(self, weight: np.ndarray) -> Sparse:
+        transposed = None if self.transposed is None else self.transposed.reweighted(weight)
         return Sparse(
-            self.indptr, self.indices, self.columns, values.numpy(), order=self.order, transposed=transposed
+            self.indptr, self.indices, self.columns, weight, order=self.order, transposed=transposed
         )
-
-    def by_sender(self) -> Sparse:
-        """[columns, entries]: sums a row for each entry into the entry's column."""
-        back = self.transposed
-        assert back is not None and back.order is not None
-        if (there := back.resident) and there.order is not None:
-            there = there._replace(indices=there.order, weight=None, order=None)
-        return Sparse(back.indptr, back.order, self.entries, resident=there)
 
     def staged(self, device: torch.device, *, backward: bool) -> Sparse:
         """Ready for `times` on the device, and with `backward` for its gradient too."""
-        back = self.transpose() if backward else None
-        match form(device):
-            case "triton":
-                arrays = self._arrays()
-                there = upload_all(arrays if back is None else arrays + back._arrays(), device)
-                back = None if back is None else replace(back, resident=_resident(there[len(arrays) :]))
-                return replace(self, resident=_resident(there[: len(arrays)]), transposed=back)
-            case "torch":
-                back = None if back is None else replace(back, tensor=back._tensor(device))
-                return replace(self, tensor=self._tensor(device), transposed=back)
-        return self if back is None else replace(self, transposed=back)
+        tensor = None if compiled(device) else self._tensor(device)
+        transposed = self.transpose().staged(device, backward=False) if backward else None
+        return replace(self, tensor=tensor, transposed=transposed)
 
     def transpose(self) -> Sparse:
         indptr, indices, order = self.indptr, self.indices, None
@@ -145,24 +115,14 @@ class Sparse:
         nodes: np.ndarray | None = None,
     ) -> Tensor:
         """self @ x[nodes] + bias, or added to `into`, outside autograd. x may be float16, and is never gathered."""
-        if (kernels := form(x)) == "torch":
+        if not compiled(x):
             staged = self.tensor if nodes is None else None
             out = (self._tensor(x.device, nodes, len(x)) if staged is None else staged) @ x.float()
             return into.add_(out) if into is not None else out if bias is None else out.add_(bias)
         rows, width = len(self), x.shape[1]
         assert len(x if nodes is None else nodes) >= self.columns
-        out = empty(rows, width, x) if into is None else into
+        out = empty(rows, width) if into is None else into
         loops = self.columns if self.loops else 0
-        if kernels == "triton":
-            from gnnbench.kernels.gpu.sparse import times
-
-            if (there := self.resident) is None:
-                *arrays, picks = upload_all([*self._arrays(), nodes], x.device)
-                there = _resident(arrays)
-            else:
-                picks = None if nodes is None else upload(nodes, x.device)
-            times(there, self.first, loops, x.contiguous(), picks, bias, out, into is not None)
-            return out
         heads = 1 if self.weight is None or self.weight.ndim == 1 else self.weight.shape[1]
         entries, x = self.entries, x.contiguous()
         sources = (None, x.view(torch.int16)) if x.dtype is torch.float16 else (x, None)
@@ -174,20 +134,6 @@ class Sparse:
         )  # fmt: skip
         return out
 
-    def _arrays(self) -> list[np.ndarray | None]:
-        """The fields of a `Resident`. Of a run of rows, only their own entries are sent."""
-        from gnnbench.kernels.gpu.launch import hubs
-
-        indptr, indices, weight = self.indptr, self.indices, self.weight
-        if self.entries < len(indices):
-            own = slice(indptr[0], indptr[-1])
-            indptr, indices, weight = (
-                indptr - own.start,
-                indices[own],
-                None if weight is None else weight[own],
-            )
-        return [indptr, indices, hubs(indptr), weight, self.order, self.row_scale, self.column_scale]
-
     def _tensor(self, device: torch.device, nodes: np.ndarray | None = None, columns: int = 0) -> Tensor:
         plain = self.plain()
         assert plain.weight is not None
@@ -197,12 +143,6 @@ class Sparse:
         row, column, value = upload_all(arrays, device)
         size = len(self), columns or self.columns
         return torch.sparse_csr_tensor(row, column, value, size, device=device, check_invariants=False)
-
-
-def _resident(tensors: list[Any]) -> Resident:
-    from gnnbench.kernels.gpu.launch import Resident
-
-    return Resident(*tensors)
 
 
 def aggregate(matrix: Sparse, x: Tensor) -> Tensor:

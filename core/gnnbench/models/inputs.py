@@ -1,6 +1,5 @@
 """One message graph's features, wherever they fit, and the rows of them that a batch reads."""
 
-import threading
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,7 +8,7 @@ from torch import Tensor
 
 from gnnbench.kernels.affine import Fixed, Rows
 from gnnbench.kernels.blocks import row_entries
-from gnnbench.kernels.device import CPU, compiled, form, upload
+from gnnbench.kernels.device import CPU, compiled, upload
 from gnnbench.kernels.gather import gather
 from gnnbench.kernels.sparse import Sparse
 
@@ -27,14 +26,14 @@ class Inputs:
     def __init__(self, x: Matrix, edge_x: np.ndarray | None, device: torch.device | str) -> None:
         self.device = torch.device(device)
         self._sparse: Sparse | None = None
-        if not isinstance(x, np.ndarray) and form(self.device) != "torch":
+        if not isinstance(x, np.ndarray) and compiled(self.device):
             numbers = x.shape[0] * x.shape[1]
             if x.nnz > _SPARSE_SHARE * numbers and numbers < _SMALL:
                 x = x.toarray()
             else:
                 indices, values = np.asarray(x.indices, np.int32), np.asarray(x.data, np.float32)
                 self._sparse = Sparse(x.indptr.astype(np.int64), indices, x.shape[1], values)
-        self._nodes = _Store(x, self.device, lazy=self.is_sparse)
+        self._nodes = _Store(x, self.device)
         self._edges = None if edge_x is None else _Store(edge_x, self.device)
 
     @property
@@ -80,36 +79,24 @@ class Inputs:
 
 
 class _Store:
-    """A matrix that is read by rows, as float32 on the device. A `lazy` one goes there when first read."""
+    """A matrix that is read by rows, as float32 on the device."""
 
-    def __init__(self, matrix: Matrix, device: torch.device, *, lazy: bool = False) -> None:
+    def __init__(self, matrix: Matrix, device: torch.device) -> None:
         self.matrix, self.device = matrix, device
         mapped = isinstance(matrix, np.ndarray) and matrix.dtype in (np.float32, np.float16)
         self.host = upload(matrix, CPU) if mapped else None
         self.whole = self.host if device.type == "cpu" else None
-        self._settled, self._lock = device.type == "cpu", threading.Lock()
-        if not lazy:
-            self._settle()
+        (rows, width), kind = matrix.shape, torch.float32 if self.host is None else self.host.dtype
+        size = kind.itemsize * rows * width
+        if device.type == "cuda" and size < _RESIDENT_SHARE * torch.cuda.mem_get_info(device)[0]:
+            whole = torch.empty(rows, width, dtype=kind, device=device)
+            step = max(_COPY_NUMBERS // max(width, 1), 1)
+            for start in range(0, rows, step):
+                whole[start : start + step] = self.take(slice(start, start + step))
+            self.whole = whole
 
     def take(self, rows: np.ndarray | slice | None) -> Tensor:
-        self._settle()
-        return self._take(slice(None) if rows is None else rows)
-
-    def _settle(self) -> None:
-        with self._lock:
-            (rows, width), device, was, self._settled = self.matrix.shape, self.device, self._settled, True
-            kind = torch.float32 if self.host is None else self.host.dtype
-            if (
-                not was
-                and kind.itemsize * rows * width < _RESIDENT_SHARE * torch.cuda.mem_get_info(device)[0]
-            ):
-                whole = torch.empty(rows, width, dtype=kind, device=device)
-                step = max(_COPY_NUMBERS // max(width, 1), 1)
-                for start in range(0, rows, step):
-                    whole[start : start + step] = self._take(slice(start, start + step))
-                self.whole = whole
-
-    def _take(self, rows: np.ndarray | slice) -> Tensor:
+        rows = slice(None) if rows is None else rows
         if self.whole is not None and isinstance(rows, slice):
             return self.whole[rows].float()
         if self.whole is not None and self.whole.is_cuda:

@@ -11,7 +11,7 @@ from gnnbench.errors import InputError
 from gnnbench.graph import Block
 from gnnbench.kernels.affine import Fixed, Rows, graph_linear, linear
 from gnnbench.kernels.attention import attend
-from gnnbench.kernels.device import compiled, form
+from gnnbench.kernels.device import compiled
 from gnnbench.kernels.edge_sum import edge_sum
 from gnnbench.kernels.edges import EdgeList, edge_list
 from gnnbench.kernels.sparse import Sparse
@@ -158,7 +158,7 @@ class Gat(Layer):
 
     def stage(self, block: Block, inputs: Inputs, *, backward: bool) -> EdgeList:
         matrix = adjacency(block, loops=True)
-        return edge_list(matrix, inputs.device, listed=form(inputs.device) == "torch", backward=backward)
+        return edge_list(matrix, inputs.device, listed=not compiled(inputs.device), backward=backward)
 
     def forward(self, x: Rows, edges: EdgeList, key: int, skip: Linear | None) -> Tensor:
         rate = self.rate if self.training else 0

@@ -7,7 +7,6 @@ import torch
 
 from gnnbench.config.schema import Train
 from gnnbench.errors import InputError
-from gnnbench.kernels.device import triton_problem
 from gnnbench.kernels.threads import set_threads
 from gnnbench.runs import gpus
 from gnnbench.runs.events import Note
@@ -32,9 +31,6 @@ def usable_device(device: str, wanted: str, reporter: Reporter) -> str:
         return device
     gpu = device if ":" in device else "cuda:0"
     if (problem := cuda_problem(gpu)) is None:
-        if slower := triton_problem(torch.device(gpu)):
-            text = f"Triton does not work here, so slower kernels run: {slower}. It needs gcc and Python's headers."
-            reporter.emit(Note(text=text, warning=True))
         return gpu
     if "out of memory" in problem:
         raise InputError(f"Other programs have filled {gpu}. Wait for them, or choose another train.device.")

@@ -18,8 +18,7 @@ from gnnbench.training.feeder import Feeder, Ready
 from gnnbench.training.memory import read_memory
 from gnnbench.training.optimizer import Adam
 from gnnbench.training.ranks import Ranks
-from gnnbench.training.replay import Replay, is_replayable
-from gnnbench.training.step import Counts, backpropagate, step_key
+from gnnbench.training.step import Counts, backpropagate
 
 _CHECKPOINT_SECONDS = 2.0
 _CHECKPOINT_SHARE = 0.01
@@ -54,7 +53,6 @@ class Loop:
         self._repeat, self._at, self._reporter, self._save = repeat, position, reporter, save
         self._feeder, self._ranks = Feeder(assembly, cores), ranks
         self._optimizer = Adam(self._network.parameters(), self._train.weight_decay, self._train.clip)
-        self._backpropagate = Replay(self._optimizer.gradient) if is_replayable(assembly) else backpropagate
         self._weights: Tensors = dict(self._network.state_dict())
         self._sums: Tensors = {}
         self._next_checkpoint = perf_counter() + _CHECKPOINT_SECONDS
@@ -125,8 +123,7 @@ class Loop:
             self._ranks.order(self._repeat, *when)
             counts, shown = self._ranks.backpropagate(self._assembly, self._optimizer, ready, *when)
         else:
-            counts, key = Counts.of(ready), step_key(self._assembly, *when)
-            shown = self._backpropagate(self._assembly, ready, key) if ready else {}
+            counts, shown = Counts.of(ready), backpropagate(self._assembly, ready, *when) if ready else {}
         if not counts.batches:
             return
         self._optimizer.step(lr)

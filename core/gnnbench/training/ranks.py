@@ -20,7 +20,7 @@ from gnnbench.errors import RunError
 from gnnbench.training.assembly import Assembly
 from gnnbench.training.feeder import Ready
 from gnnbench.training.optimizer import Adam
-from gnnbench.training.step import Counts, backpropagate, step_key
+from gnnbench.training.step import Counts, backpropagate
 
 _MEETING = timedelta(minutes=5)
 # The others wait while the leader prepares, validates or is paused. A death closes its sockets at once.
@@ -87,7 +87,7 @@ class Ranks:
         total, sums = Counts(*counts.tolist()), optimizer.weights.new_zeros(len(names))
         optimizer.gradient.zero_()
         if ready:
-            shown = backpropagate(assembly, ready, step_key(assembly, epoch, step + self.rank))
+            shown = backpropagate(assembly, ready, epoch, step + self.rank)
             optimizer.gradient *= ready.examples / total.examples
             sums = torch.stack([shown[name] for name in names])
         both = torch.cat([optimizer.gradient, sums])

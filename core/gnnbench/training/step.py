@@ -26,12 +26,8 @@ def batch_loss(assembly: Assembly, ready: Ready, key: int = 0) -> tuple[Tensor, 
     return loss if output.penalty is None else loss + output.penalty, {"loss": loss, **output.extras}
 
 
-def step_key(assembly: Assembly, epoch: int, step: int) -> int:
-    return hash((assembly.seed, assembly.fold, epoch, step)) % 2**62
-
-
-def backpropagate(assembly: Assembly, ready: Ready, key: int) -> dict[str, Tensor]:
+def backpropagate(assembly: Assembly, ready: Ready, epoch: int, step: int) -> dict[str, Tensor]:
     """Add to the weights' gradients. Returns what to show, each times the batch's examples."""
-    total, shown = batch_loss(assembly, ready, key)
+    total, shown = batch_loss(assembly, ready, hash((assembly.seed, assembly.fold, epoch, step)) % 2**62)
     total.backward()
     return {name: value.detach() * ready.examples for name, value in shown.items()}

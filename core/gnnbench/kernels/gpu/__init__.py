@@ -1,1 +1,0 @@
-"""The Triton form of the loops that cuBLAS does not cover. Each has the arguments of its numba twin."""
