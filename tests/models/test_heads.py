@@ -177,7 +177,7 @@ def test_diffpools_fused_gradients_equal_autograds(monkeypatch):
     batch = whole(graph, 2, np.arange(3)[:, None], ptr)
     found = []
     for form in "numba", "torch":
-        monkeypatch.setattr("gnnbench.kernels.device.ASKED", form)
+        monkeypatch.setattr("gnnbench.kernels.device.TORCH_FORM", form == "torch")
         output = network(network.stage(batch, Inputs(features(ptr[-1], 5), None, "cpu")))
         found.append(output.extras | gradients(network, output.scores + output.penalty))
     assert_close(*found)
