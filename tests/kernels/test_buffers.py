@@ -2,6 +2,7 @@ import numpy as np
 import torch
 
 from gnnbench.kernels import buffers
+from gnnbench.training.allocations import counting
 
 
 def test_tensors_that_are_alive_never_share_memory():
@@ -33,3 +34,11 @@ def test_a_tensor_saved_for_the_backward_pass_keeps_its_memory():
     buffers.empty(2**10, 2**7).fill_(9)
     loss.backward()
     assert weight.grad == 2
+
+
+def test_a_small_tensor_that_joins_a_large_one_counts_as_its_own_size():
+    buffers.release()
+    large = buffers.empty(2**16, 2**8)
+    with counting(large.device) as usage:
+        small = buffers.empty(2**10, 2**7)
+    assert usage.peak <= 1.1 * small.nbytes

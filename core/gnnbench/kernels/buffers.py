@@ -13,6 +13,7 @@ import weakref
 from collections import deque
 from contextlib import suppress
 from contextvars import ContextVar
+from itertools import count
 
 import numpy as np
 import torch
@@ -23,7 +24,7 @@ POOLED: ContextVar[int] = ContextVar("pooled", default=2**16)
 
 # A vector that straddles two cache lines takes twice as long to load.
 _LINE = 16
-_DOMAIN = 0x676E6E
+_DOMAIN, _names = 0x676E6E, count(1)
 
 
 class _Segment:
@@ -36,20 +37,25 @@ class _Segment:
             raise MemoryError(f"Unable to allocate {4 * size / 2**30:.1f} GiB") from error
         with suppress(AttributeError, OSError):
             self.memory.madvise(mmap.MADV_HUGEPAGE)
-        self.size, self.touched, self._name = size, 0, ctypes.c_size_t(id(self))
+        self.size, self.touched = size, 0
         self.gaps = [(0, size)]
         """Sorted (start, stop) of what is free. No two touch."""
-        weakref.finalize(self, ctypes.pythonapi.PyTraceMalloc_Untrack, _DOMAIN, self._name)
 
     def take(self, size: int) -> int | None:
         for i, (start, stop) in enumerate(self.gaps):
             if (end := start + size) <= stop:
                 self.gaps[i : i + 1] = [(end, stop)] if end < stop else []
                 if end > self.touched:
-                    self.touched = end
-                    ctypes.pythonapi.PyTraceMalloc_Track(_DOMAIN, self._name, ctypes.c_size_t(4 * end))
+                    self._touch(end)
                 return start
         return None
+
+    def _touch(self, end: int) -> None:
+        """Each new stretch is told apart, so that a count begun now leaves out the earlier ones."""
+        name, size = ctypes.c_size_t(next(_names)), ctypes.c_size_t(4 * (end - self.touched))
+        if ctypes.pythonapi.PyTraceMalloc_Track(_DOMAIN, name, size) == 0:
+            weakref.finalize(self, ctypes.pythonapi.PyTraceMalloc_Untrack, _DOMAIN, name)
+        self.touched = end
 
     def give_back(self, start: int, stop: int) -> None:
         low = high = bisect.bisect(self.gaps, (start, stop))

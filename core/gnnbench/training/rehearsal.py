@@ -32,7 +32,7 @@ _ENOUGH_BATCHES, _MOST_BATCHES, _MOST_DRAWS, _MOST_MESSAGES = 4, 8, 64, 1_000_00
 _MOST_GRAPHS = 4096
 _PROBE_BYTES = 2**28
 _SMALLER = 16
-_STEP_SECONDS, _TIMING_SECONDS = 0.12, 0.1
+_STEP_SECONDS, _TIMING_SECONDS = 0.12, 0.15
 # A checkpoint copies the weights, the best weights and two moments, and then serialises them twice over.
 _CHECKPOINT_COPIES = 12
 
@@ -152,27 +152,31 @@ class Rehearsal:
         return _full_usage(self._probe_factor, measure)
 
     def _time(self, by: int) -> np.ndarray:
-        """Seconds to stage the mean batch and to step on it. Of large batches, one stands for all."""
+        """Seconds to stage the mean batch and to step on it. Of large batches, one stands for all.
+
+        Real batches are learned from, as the first few updates leave more zeros for the products to skip.
+        """
+        lr = self.assembly.config.train.lr if by == 1 else 0
         batches = self.batches if self._probe_factor == 1 else [self._largest]
         feeder, began = Feeder(Miniature(self.assembly, by, batches), 1), perf_counter()
         budget = _TIMING_SECONDS if by < _SMALLER * self._probe_factor else 0
         rounds: list[list[tuple[float, float]]] = []
         while len(rounds) < 3 or perf_counter() - began < budget:
-            rounds.append([self._stage_and_step(feeder, step) for step in range(len(batches))])
+            rounds.append([self._stage_and_step(feeder, step, lr) for step in range(len(batches))])
         share = statistics.fmean(map(_size, self.batches)) / statistics.fmean(map(_size, batches))
-        return share * np.quantile(rounds[1:], 0.5, axis=0, method="lower").mean(0)
+        return share * np.quantile(rounds[len(rounds) // 2 :], 0.5, axis=0, method="lower").mean(0)
 
-    def _stage_and_step(self, feeder: Feeder, step: int) -> tuple[float, float]:
+    def _stage_and_step(self, feeder: Feeder, step: int, lr: float) -> tuple[float, float]:
         began = perf_counter()
         ready = feeder.ready(1, step)
-        return perf_counter() - began, self._step(ready)
+        return perf_counter() - began, self._step(ready, lr)
 
-    def _step(self, ready: Ready | None) -> float:
+    def _step(self, ready: Ready | None, lr: float = 0) -> float:
         """Its seconds. With no learning rate the weights stay finite, whatever the shrunken batch holds."""
         assert ready is not None
         optimizer, began = self._optimizer, perf_counter()
         batch_loss(self.assembly, ready)[0].backward()
-        optimizer.step(0)
+        optimizer.step(lr)
         if self.assembly.device.type == "cuda":
             torch.cuda.synchronize(self.assembly.device)
         return perf_counter() - began
