@@ -7,6 +7,8 @@ import numpy as np
 
 from gnnbench.jit import kernel
 
+_VOTERS = 16
+
 
 @dataclass(frozen=True, eq=False)
 class Graph:
@@ -47,6 +49,11 @@ class Graph:
         """For each (source, target) of int32 [n, 2], whether it is a message."""
         return _contains(self.indptr, self.indices, np.ascontiguousarray(pairs, np.int32))
 
+    def carried(self, positions: np.ndarray) -> tuple[np.ndarray | None, np.ndarray | None]:
+        """The `weight` and `edge_ids` of some messages."""
+        weight, edge_ids = (None if own is None else own[positions] for own in (self.weight, self.edge_ids))
+        return weight, edge_ids
+
     @property
     def targets(self) -> np.ndarray:
         """int32 [messages]: who receives each message."""
@@ -62,6 +69,11 @@ class Graph:
         if self.weight is None:
             return np.diff(self.indptr).astype(np.float32)
         return row_sums(self.indptr, self.weight)
+
+    @cached_property
+    def communities(self) -> np.ndarray:
+        """int32 [nodes]: a rough label that neighbors tend to share."""
+        return _communities(self.indptr, self.indices)
 
     @cached_property
     def block(self) -> Block:
@@ -184,3 +196,21 @@ def _contains(indptr: np.ndarray, indices: np.ndarray, pairs: np.ndarray) -> np.
                 high = middle
         found[p] = low < end and indices[low] == pairs[p, 0]
     return found
+
+
+@kernel
+def _communities(indptr: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    """Label propagation: twice over, each node takes the commonest label among a few of its senders."""
+    label, heard = np.arange(len(indptr) - 1).astype(np.int32), np.empty(_VOTERS, np.int32)
+    for _ in range(2):
+        for node in range(len(label)):
+            count, best = min(indptr[node + 1] - indptr[node], _VOTERS), np.int64(label[node])
+            for i in range(_VOTERS):
+                heard[i] = label[indices[indptr[node] + i]] if i < count else -1
+            for i in range(count):
+                votes = 0
+                for j in range(_VOTERS):
+                    votes += heard[j] == heard[i]
+                best = max(best, votes << 32 | heard[i])
+            label[node] = best & 0xFFFFFFFF
+    return label

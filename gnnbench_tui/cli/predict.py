@@ -1,6 +1,5 @@
 """`gnnbench predict`."""
 
-import gc
 from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -67,16 +66,14 @@ def predict(
     """Write a run's predictions or embeddings, for its own data or for new data."""
     from gnnbench.config.settings import overlay, parse_override
     from gnnbench.runs.folder import find_run
+    from gnnbench.runs.processes import loading_libraries
 
     folder = find_run(run)
     changes: dict[str, Any] = reduce(overlay, map(parse_override, overrides or ()), {})
     with showing_progress() as progress:
         progress("Loading the model")
-        gc.disable()  # Loading torch makes a great many objects and no garbage.
-        from gnnbench.prediction import predict as engine
-
-        gc.freeze()
-        gc.enable()
+        with loading_libraries():
+            from gnnbench.prediction import predict as engine
         request = engine.Request(
             files or None,
             changes,

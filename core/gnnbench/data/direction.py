@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from gnnbench.dataset import Dataset
+from gnnbench.sorting import sorted_unique
 
 
 def orient(dataset: Dataset, directed: bool | None) -> Dataset:
@@ -49,14 +50,6 @@ def pack_pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 def unpack_pairs(keys: np.ndarray) -> np.ndarray:
     return np.stack([(keys >> 32).astype(np.int32), keys.astype(np.int32)])
-
-
-def sorted_unique(keys: np.ndarray) -> np.ndarray:
-    """Sorts `keys` in place. `np.unique` hashes, which takes many times the time and memory."""
-    keys.sort()
-    first = np.ones(len(keys), bool)
-    first[1:] = keys[1:] != keys[:-1]
-    return keys[first]
 
 
 def _twin_keys(dataset: Dataset) -> np.ndarray:

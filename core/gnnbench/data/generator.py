@@ -10,11 +10,12 @@ import psutil
 
 from gnnbench.config.catalogue import GENERATED, generated_edges
 from gnnbench.config.data import Generator
-from gnnbench.data.direction import pack_pairs, sorted_unique, unpack_pairs
+from gnnbench.data.direction import pack_pairs, unpack_pairs
 from gnnbench.data.validate import require_size
 from gnnbench.dataset import Column, Dataset, Table
 from gnnbench.errors import InputError
 from gnnbench.progress import Progress
+from gnnbench.sorting import sorted_unique
 
 _CHUNK = 1 << 20
 _STRAYS = 0.08

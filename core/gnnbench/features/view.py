@@ -12,6 +12,7 @@ from gnnbench.features.augment import Edges, structural_features, with_two_hops,
 from gnnbench.features.encoders import TableEncoder
 from gnnbench.features.matrices import dense, side_by_side, spread_rows
 from gnnbench.graph import Graph
+from gnnbench.sorting import sorted_unique
 
 _CACHED_FROM_EDGES = 2_000_000
 
@@ -42,7 +43,7 @@ class View:
 
 def fit_encoders(config: Config, dataset: Dataset, examples: Examples, train: Part) -> Encoders:
     """Fit on the training examples' own nodes, edges and graphs."""
-    seeds = np.unique(examples.seeds[train.rows])
+    seeds = sorted_unique(examples.seeds[train.rows].ravel())
     edge_rows = np.empty(0, int)
     if examples.level == "graph":
         graphs, nodes = seeds, np.flatnonzero(np.isin(dataset.graph_of_node, seeds))

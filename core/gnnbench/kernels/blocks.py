@@ -11,7 +11,6 @@ from gnnbench.jit import kernel
 _NEARLY_ALL = 0.9
 # The rows of fewer nodes stay in the cache in any order.
 _FEWEST_GROUPED = 2**14
-_VOTERS = 16
 
 
 def exact_blocks(
@@ -27,18 +26,15 @@ def exact_blocks(
     order, sizes = _reach(graph.indptr, graph.indices, flat, layers, layers - whole_layers, enough)
     narrow = len(sizes) - 1
     if grouped and layers and len(order) >= _FEWEST_GROUPED:
-        community = _communities(graph.indptr, graph.indices)
         for shell in np.split(order, sizes[:-1]):
-            shell[:] = np.sort(community[shell].astype(np.int64) << 32 | shell) & 0xFFFFFFFF
+            shell[:] = np.sort(graph.communities[shell].astype(np.int64) << 32 | shell) & 0xFFFFFFFF
     elif layers and not narrow:
         return None, (replace(graph.block, degree=degree),) * layers, seeds
     hearers = order[: len(order) if narrow < layers else sizes[narrow - 1] if narrow else 0]
     place, indptr, indices = _renumber(graph.indptr, graph.indices, order, len(hearers))
-    weight, edge_ids = (
-        None if values is None else values[row_entries(graph.indptr, hearers)[1]]
-        for values in (graph.weight, graph.edge_ids)
-    )
-    whole = Block(indptr, indices, degree[order], weight, edge_ids)
+    bare = graph.weight is None and graph.edge_ids is None
+    carried = (None, None) if bare else graph.carried(row_entries(graph.indptr, hearers)[1])
+    whole = Block(indptr, indices, degree[order], *carried)
     square = (replace(whole, symmetric=graph.symmetric),) * (layers - narrow)
     shrinking = (prefix(whole, sizes[hop - 1], sizes[hop]) for hop in range(narrow, 0, -1))
     return order, (*square, *shrinking), place[seeds]
@@ -105,21 +101,3 @@ def _renumber(
         for e in range(starts[i], starts[i + 1]):
             senders[e] = place[indices[e + shift]]
     return place, starts, senders
-
-
-@kernel
-def _communities(indptr: np.ndarray, indices: np.ndarray) -> np.ndarray:
-    """Label propagation: twice over, each node takes the commonest label among a few of its senders."""
-    label, heard = np.arange(len(indptr) - 1).astype(np.int32), np.empty(_VOTERS, np.int32)
-    for _ in range(2):
-        for node in range(len(label)):
-            count, best = min(indptr[node + 1] - indptr[node], _VOTERS), np.int64(label[node])
-            for i in range(_VOTERS):
-                heard[i] = label[indices[indptr[node] + i]] if i < count else -1
-            for i in range(count):
-                votes = 0
-                for j in range(_VOTERS):
-                    votes += heard[j] == heard[i]
-                best = max(best, votes << 32 | heard[i])
-            label[node] = best & 0xFFFFFFFF
-    return label

@@ -9,7 +9,8 @@ from torch import Tensor
 
 from gnnbench.kernels.buffers import empty
 from gnnbench.kernels.device import compiled, upload_all
-from gnnbench.kernels.lanes import LANES, load, load_like, store, total, zeros, zeros4
+from gnnbench.kernels.lanes import LANES, load, load_like, store, zeros4
+from gnnbench.kernels.pairs import dot
 from gnnbench.kernels.threads import Floats, Longs, Loop, called, inlined, pieces
 
 _TILE = 32
@@ -139,14 +140,6 @@ def _add_product(out: tuple, left: tuple, right: tuple, shape: tuple, factor: fl
 
 
 @inlined
-def _dot(a: Floats, a_at: int, b: Floats, b_at: int, count: int) -> float:
-    running = zeros()
-    for c in range(0, count, LANES):
-        running += load(a, a_at + c, count - c) * load(b, b_at + c, count - c)
-    return total(running)
-
-
-@inlined
 def _copy(out: Floats, to: int, x: Floats, at: int, count: int, kept: int) -> None:
     """The first `kept` of `count` numbers, and then zeros."""
     for c in range(0, count, LANES):
@@ -163,7 +156,7 @@ def _coarsen(
         for out, rows, columns in (x, z, width), (a, spread, k), (overlap, s, k):
             result, right = (out, graph * k * columns, columns), (rows, low * columns, columns)
             _add_product(result, (s, low * k, 1, k), right, (k, nodes, columns), 1.0)
-        distance, disorder = squares[graph] + _dot(overlap, square, overlap, square, k * k), 0.0
+        distance, disorder = squares[graph] + dot(overlap, square, overlap, square, k * k), 0.0
         for i in range(k):
             distance -= 2 * a[square + i * k + i]
             mass = 0.0
@@ -171,7 +164,7 @@ def _coarsen(
                 mass += overlap[square + i * k + j] / max(nodes, 1)
             disorder -= mass * np.log(mass) if mass else 0
         measures[graph] = np.sqrt(_TINY if distance < _TINY else distance) / max(nodes, 1) ** 2
-        measures[graphs + graph] = -_dot(s, low * k, log_s, low * k, nodes * k) / max(nodes, 1)
+        measures[graphs + graph] = -dot(s, low * k, log_s, low * k, nodes * k) / max(nodes, 1)
         measures[2 * graphs + graph] = np.exp(disorder) / k
 
 
@@ -223,7 +216,7 @@ def _beside_means_gradient(
         for row in range(graph * k, (graph + 1) * k):
             _copy(to_x, row * width, grad, (2 * row + 1) * width, width, width)
             for j in range(k):
-                to_mean[row * k + j] = _dot(grad, 2 * row * width, x, at + j * width, width)
+                to_mean[row * k + j] = dot(grad, 2 * row * width, x, at + j * width, width)
         _add_product(
             (to_x, at, width), (mean, graph * k * k, 1, k), (grad, 2 * at, 2 * width), (k, k, width), 1.0
         )

@@ -186,9 +186,8 @@ def _store(builder: Any, value: Any, array: Any, at: Any, count: Any = None) -> 
             name = f"masked.store.v{value.type.count}f32.p0"
             _llvm(builder, name, ir.VoidType(), value, address, _I32(4), mask)
             return value
-        for first in range(
-            0, value.type.count, LANES
-        ):  # A masked store is slow even where it stores nothing.
+        # A masked store is slow even where it stores nothing.
+        for first in range(0, value.type.count, LANES):
             lanes = ir.VectorType(_I32, LANES)(list(range(first, first + LANES)))
             with builder.if_then(builder.icmp_signed(">", count, _I64(first))):
                 part, to = builder.shuffle_vector(value, value, lanes), builder.add(at, _I64(first))

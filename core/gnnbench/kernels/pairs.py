@@ -10,7 +10,7 @@ from gnnbench.kernels.buffers import empty
 from gnnbench.kernels.device import compiled
 from gnnbench.kernels.lanes import LANES, load, load_like, store, total, zeros, zeros4
 from gnnbench.kernels.sparse import Sparse, aggregate
-from gnnbench.kernels.threads import Floats, Ints, Loop, pieces
+from gnnbench.kernels.threads import Floats, Ints, Loop, inlined, pieces
 
 
 def sum_rows(x: Tensor, index: Tensor) -> Tensor:
@@ -74,24 +74,23 @@ class _PairDot(torch.autograd.Function):
         return *grads, None
 
 
+@inlined
+def dot(a: Floats, a_at: int, b: Floats, b_at: int, count: int) -> float:
+    running = zeros()
+    for c in range(0, count, LANES):
+        running += load(a, a_at + c, count - c) * load(b, b_at + c, count - c)
+    return total(running)
+
+
 @Loop
 def _dots(
-    piece: int,
-    start: int,
-    stop: int,
-    left: Floats,
-    right: Floats,
-    pairs: Ints,
-    out: Floats,
-    width: int,
+    piece: int, start: int, stop: int, left: Floats, right: Floats, pairs: Ints, out: Floats, width: int,
     forms: int,
-) -> None:
+) -> None:  # fmt: skip
     for pair in range(start, stop):
         for form in range(forms):
-            u, v, dot = (pairs[2 * pair] * forms + form) * width, pairs[2 * pair + 1] * width, zeros()
-            for c in range(0, width, LANES):
-                dot += load(left, u + c, width - c) * load(right, v + c, width - c)
-            out[pair * forms + form] = total(dot)
+            u, v = (pairs[2 * pair] * forms + form) * width, pairs[2 * pair + 1] * width
+            out[pair * forms + form] = dot(left, u, right, v, width)
 
 
 @Loop

@@ -48,9 +48,8 @@ class Trained:
             vectors = torch.cat([weights[EMBEDDING], weights[EMBEDDING].mean(0, keepdim=True)])
             shape = replace(shape, nodes=len(vector_rows))
             weights = weights | {EMBEDDING: vectors[torch.from_numpy(vector_rows)]}
-        with torch.random.fork_rng(
-            devices=[]
-        ):  # Its first weights must not use up the caller's random numbers.
+        # Its first weights must not use up the caller's random numbers.
+        with torch.random.fork_rng(devices=[]):
             network = Network(self.config, shape)
         network.load_state_dict(weights)
         return network.eval()

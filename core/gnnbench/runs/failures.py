@@ -32,12 +32,20 @@ class Failure:
 
 def machine_trouble(error: BaseException) -> str | None:
     """What the machine lacks and what to do about it, where that is the error's cause."""
+    return _memory_trouble(error) or _disk_trouble(error)
+
+
+def _memory_trouble(error: BaseException) -> str | None:
     text = str(error)
     if any(sign in text for sign in _GPU_FULL):
         return f"The GPU ran out of memory. {_USE_LESS}"
     if isinstance(error, MemoryError) or any(sign in text for sign in _RAM_FULL):
         return f"The machine ran out of memory. {_USE_LESS}"
-    if any(sign in text for sign in _DISK_FULL):
+    return None
+
+
+def _disk_trouble(error: BaseException) -> str | None:
+    if any(sign in str(error) for sign in _DISK_FULL):
         where = getattr(error, "filename", None) or home()
         return (
             f"The disk is full or over its quota at {where}. Make room, or set GNNBENCH_HOME to another disk."
@@ -53,8 +61,10 @@ def machine_trouble(error: BaseException) -> str | None:
 def explain_error(error: BaseException, folder: RunFolder) -> Failure:
     if isinstance(error, InputError | RunError):
         return Failure(str(error), bad_input=isinstance(error, InputError))
-    if trouble := machine_trouble(error):
-        return Failure(trouble if _USE_LESS in trouble else f"{trouble} {_go_on(folder)}")
+    if trouble := _memory_trouble(error):
+        return Failure(trouble)
+    if trouble := _disk_trouble(error):
+        return Failure(f"{trouble} {_go_on(folder)}")
     first_line = str(error).strip().partition("\n")[0][:300]
     return Failure(f"The trainer met an unexpected {type(error).__name__}: {first_line}\n{_see_log(folder)}")
 

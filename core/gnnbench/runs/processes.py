@@ -5,6 +5,7 @@ found. Its stdin is a socket: an order comes over it, and it reads as closed onc
 Only the standard library is imported here, since all of that waits for this file.
 """
 
+import gc
 import json
 import os
 import select
@@ -13,8 +14,8 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any
 
@@ -152,3 +153,14 @@ def on_stop_signal(react: Callable[[], None]) -> None:
     for number in stop_signals():
         signal.signal(number, lambda *_: react())
     signal.pthread_sigmask(signal.SIG_UNBLOCK, stop_signals())
+
+
+@contextmanager
+def loading_libraries() -> Iterator[None]:
+    """Loading torch makes a great many objects and no garbage, so the collector never looks at them."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

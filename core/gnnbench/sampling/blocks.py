@@ -101,10 +101,7 @@ def induce(graph: Graph, nodes: np.ndarray) -> tuple[Graph, np.ndarray]:
     with numbering(graph.num_nodes) as numbers:
         numbers.of(nodes)
         indptr, indices, positions = _induce(graph.indptr, graph.indices, numbers.nodes, numbers.number)
-    weight, edge_ids = (
-        None if array is None else array[positions] for array in (graph.weight, graph.edge_ids)
-    )
-    return Graph(indptr, indices, weight, edge_ids, graph.symmetric), positions
+    return Graph(indptr, indices, *graph.carried(positions), graph.symmetric), positions
 
 
 @kernel

@@ -12,6 +12,7 @@ from gnnbench.progress import Progress
 from gnnbench.sampling.blocks import ranges
 from gnnbench.sampling.sampler import Job
 from gnnbench.sampling.subgraph import Subgraphs
+from gnnbench.sorting import sorted_unique
 
 # METIS needs about 100 bytes for each message, and a random sample of them shows the same communities.
 _MOST_MESSAGES = 16_000_000
@@ -41,7 +42,7 @@ def partition(graph: Graph, parts: int) -> np.ndarray:
     from gnnbench.structure import simple_symmetric
 
     if len(graph.indices) > _MOST_MESSAGES:
-        kept = np.unique(random_stream("thinning").integers(len(graph.indices), size=_MOST_MESSAGES // 2))
+        kept = sorted_unique(random_stream("thinning").integers(len(graph.indices), size=_MOST_MESSAGES // 2))
         graph = Graph(np.searchsorted(kept, graph.indptr), graph.indices[kept])
     links = simple_symmetric(graph)
     if parts == 1 or 2 * parts > graph.num_nodes or not links.nnz:

@@ -34,7 +34,4 @@ class KHop(Sampler):
     def hop(self, frontier: np.ndarray, distance: int, key: int) -> Messages:
         graph = self.job.graph
         ends, positions = row_entries(graph.indptr, frontier)
-        weight, edge_ids = (
-            None if array is None else array[positions] for array in (graph.weight, graph.edge_ids)
-        )
-        return Messages(np.diff(ends), graph.indices.take(positions), weight, edge_ids)
+        return Messages(np.diff(ends), graph.indices.take(positions), *graph.carried(positions))

@@ -22,11 +22,8 @@ class Neighbor(KHop):
         positions, senders, weight = (np.empty(ends[-1], kind) for kind in (np.int64, np.int32, np.float32))
         parts = pieces(16 * len(senders))
         _choose(len(frontier), parts, starts, degrees, ends, graph.indices, key, positions, senders, weight)
-        if graph.weight is not None:
-            weight *= graph.weight[positions]
-        return Messages(
-            np.diff(ends), senders, weight, None if graph.edge_ids is None else graph.edge_ids[positions]
-        )
+        own, edge_ids = graph.carried(positions)
+        return Messages(np.diff(ends), senders, weight if own is None else weight * own, edge_ids)
 
 
 @kernel

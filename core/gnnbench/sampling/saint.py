@@ -10,6 +10,7 @@ from gnnbench.progress import Progress
 from gnnbench.sampling.blocks import induce
 from gnnbench.sampling.sampler import Job
 from gnnbench.sampling.subgraph import Subgraphs
+from gnnbench.sorting import sorted_unique
 
 
 class Saint(Subgraphs):
@@ -41,8 +42,7 @@ class Saint(Subgraphs):
             here = here[graph.indptr[here + 1] > graph.indptr[here]]
             here = graph.indices[rng.integers(graph.indptr[here], graph.indptr[here + 1])]
             visited.append(here)
-        nodes = np.sort(np.concatenate(visited))  # np.unique hashes first, which takes ten times as long.
-        return nodes[np.diff(nodes, prepend=-1) > 0]
+        return sorted_unique(np.concatenate(visited))
 
     def message_weights(self, subgraph: Graph, nodes: np.ndarray, positions: np.ndarray) -> np.ndarray:
         """1 / P(message drawn | its receiver drawn)"""

@@ -13,6 +13,7 @@ from gnnbench.config.tasks import LinkTask
 from gnnbench.dataset import TEST, TRAIN, UNUSED, VAL, Dataset
 from gnnbench.errors import InputError
 from gnnbench.examples import Part, Scope, random_stream
+from gnnbench.sorting import sorted_unique
 from gnnbench.splits.assign import Units, assign
 
 _HIDDEN_IN_NEW_GRAPH = 0.2
@@ -41,7 +42,7 @@ class Links:
         """Marks the edges of a random share of the pairs among `edges`."""
         pair = self.pairs[1][edges]
         source, target = self.dataset.edge_index[:, edges]
-        candidates = self.stream(purpose).permutation(np.unique(pair[source != target]))
+        candidates = self.stream(purpose).permutation(sorted_unique(pair[source != target]))
         return np.isin(pair, candidates[: max(round(len(candidates) * share), 1)])
 
     def once_each(self, edges: np.ndarray) -> np.ndarray:

@@ -1,9 +1,8 @@
 """The trainer process that a supervisor starts, or one of torchrun's ranks."""
 
-import gc
 import os
 
-from gnnbench.runs.processes import EXIT_STOPPED, listen, on_stop_signal
+from gnnbench.runs.processes import EXIT_STOPPED, listen, loading_libraries, on_stop_signal
 from gnnbench.runs.torchrun import is_follower, world_size
 
 
@@ -15,16 +14,13 @@ def main() -> int:
         return follow()
     orders = listen()
     try:
-        gc.disable()  # Loading torch makes a great many objects and no garbage.
-        from pathlib import Path
+        with loading_libraries():
+            from pathlib import Path
 
-        from gnnbench.runs.failures import exit_status
-        from gnnbench.runs.folder import RunFolder
-        from gnnbench.runs.reporter import Reporter
-        from gnnbench.training.execute import train_folder
-
-        gc.freeze()
-        gc.enable()
+            from gnnbench.runs.failures import exit_status
+            from gnnbench.runs.folder import RunFolder
+            from gnnbench.runs.reporter import Reporter
+            from gnnbench.training.execute import train_folder
     finally:
         order = orders.get()  # A broken installation's traceback waits for a log to go to.
     folder = RunFolder(Path(order["path"]))

@@ -18,7 +18,7 @@ from gnnbench.analysis.sweeps.jobs import Job
 from gnnbench.errors import Stopped
 from gnnbench.runs.failures import exit_status
 from gnnbench.runs.folder import RunFolder, write_json
-from gnnbench.runs.processes import EXIT_STOPPED, listen, on_stop_signal
+from gnnbench.runs.processes import EXIT_STOPPED, listen, loading_libraries, on_stop_signal
 
 _LEFT_BEHIND = 48 << 20
 _LEFT_BY_THREAD = 2 << 20
@@ -46,13 +46,11 @@ def _leave() -> None:
 
 
 def _load_libraries() -> None:
-    gc.disable()  # Loading torch makes a great many objects and no garbage.
-    import gnnbench.training.execute  # noqa: F401
-    from gnnbench.jit import random_bits
+    with loading_libraries():
+        import gnnbench.training.execute  # noqa: F401
+        from gnnbench.jit import random_bits
 
-    random_bits(0, 0)  # numba loads most of itself with the first kernel.
-    gc.freeze()
-    gc.enable()
+        random_bits(0, 0)  # numba loads most of itself with the first kernel.
 
 
 def _work(job: Job) -> None:
