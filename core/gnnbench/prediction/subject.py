@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from gnnbench.dataset import Dataset
+from gnnbench.dataset import TEST, Dataset
 from gnnbench.errors import InputError
 from gnnbench.examples import PARTS, Part, Scope
 from gnnbench.prediction.conform import new_experiment
@@ -19,6 +19,7 @@ from gnnbench.training.experiment import Experiment, label, load_source
 from gnnbench.training.predictor import GraphPredictor, NodePredictor
 
 WHOLE = Scope()
+_ONE_PASS_EDGES = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,13 +41,15 @@ class Subject:
         """The `wanted` rows in groups that share a view: their own split's, or with none the whole graph.
 
         The test rows are a group alone, as in the run, so that even the rounding of their scores is the same.
+        On one large graph they are not, as each group would compute most of it again.
         """
+        assembly = self.assembly
+        test_apart = assembly.whole_graphs or self.experiment.dataset.edges.rows < _ONE_PASS_EDGES
         groups: dict[object, tuple[Scope, list[int]]] = {}
         for code in (np.flatnonzero(np.bincount(split[wanted] + 1)) - 1).tolist():
             scope = self.parts[code].scope if 0 <= code < len(self.parts) else WHOLE
             view = WHOLE if scope.nodes is None and scope.edges is None else scope
-            groups.setdefault("test" if code == PARTS.index("test") else view, (scope, []))[1].append(code)
-        assembly = self.assembly
+            groups.setdefault("test" if test_apart and code == TEST else view, (scope, []))[1].append(code)
         for scope, codes in groups.values():
             rows, scene = np.flatnonzero(wanted & np.isin(split, codes)), assembly.scene(scope)
             assembly.progress("Predicting")

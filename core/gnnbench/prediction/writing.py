@@ -18,7 +18,8 @@ _FORMATS = {
     ".tsv": _TSV,
     ".csv.gz": f"{_CSV}, COMPRESSION gzip",
     ".tsv.gz": f"{_TSV}, COMPRESSION gzip",
-    ".parquet": "FORMAT parquet",
+    # Small groups keep every core busy, and probabilities never fit a dictionary.
+    ".parquet": "FORMAT parquet, ROW_GROUP_SIZE 32768, DICTIONARY_SIZE_LIMIT 1024",
 }
 # Text that has apostrophes before such a start gains one more, so that taking one off always restores it.
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")

@@ -14,6 +14,8 @@ import numpy as np
 from gnnbench.graph import Block, Graph
 from gnnbench.jit import kernel
 from gnnbench.kernels.blocks import prefix
+from gnnbench.kernels.lanes import given, prefetch, zeros
+from gnnbench.kernels.threads import Ints, Longs, Loop, pieces
 
 _scratch = threading.local()
 
@@ -57,7 +59,10 @@ def numbering(num_nodes: int) -> Iterator[Numbering]:
         arrays = np.full(num_nodes, -1, np.int32), np.empty(num_nodes + 1, np.int32)
     numbers = Numbering(*arrays)
     yield numbers
-    numbers.number[numbers.nodes] = -1
+    if numbers.count > num_nodes // 32:
+        numbers.number[:num_nodes] = -1
+    else:
+        numbers.number[numbers.nodes] = -1
     _scratch.arrays = arrays
 
 
@@ -86,7 +91,7 @@ def grow(
         nodes = numbers.nodes
     if not layers:
         return nodes, (), rows
-    whole = _joined(hops, degree[nodes])
+    whole = _joined(hops, degree.take(nodes))
     return nodes, tuple(prefix(whole, reached[k], reached[k + 1]) for k in range(layers, 0, -1)), rows
 
 
@@ -96,33 +101,57 @@ def ranges(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return counts, np.repeat(starts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
 
 
+def heard_by(
+    graph: Graph, nodes: np.ndarray, number: np.ndarray | None = None
+) -> tuple[Messages, np.ndarray]:
+    """All the messages of `nodes`, or those whose sender has a `number`, and where they lie in `graph`."""
+    starts, _, ends = spans(graph.indptr, nodes, len(graph.indices))
+    counts, senders = np.empty(len(nodes), np.int64), np.empty(ends[-1], np.int32)
+    positions, parts = np.empty(ends[-1], np.int64), pieces(4 * len(senders), 8)
+    kept = np.empty((parts, 2), np.int64)
+    _listen(len(nodes), parts, starts, ends, graph.indices, number, counts, senders, positions, kept)
+    if counts.sum() < len(senders):
+        senders, positions = (np.concatenate([own[a:b] for a, b in kept]) for own in (senders, positions))
+    return Messages(counts, senders, *graph.carried(positions)), positions
+
+
 def induce(graph: Graph, nodes: np.ndarray) -> tuple[Graph, np.ndarray]:
     """The graph among distinct `nodes`, numbered in their order, and where its messages lay in `graph`."""
     with numbering(graph.num_nodes) as numbers:
         numbers.of(nodes)
-        indptr, indices, positions = _induce(graph.indptr, graph.indices, numbers.nodes, numbers.number)
-    return Graph(indptr, indices, *graph.carried(positions), graph.symmetric), positions
+        found, positions = heard_by(graph, numbers.nodes, numbers.number)
+    indptr = np.cumulative_sum(found.counts, include_initial=True)
+    return Graph(indptr, found.senders, found.weight, found.edge_ids, graph.symmetric), positions
 
 
 @kernel
-def _induce(
-    indptr: np.ndarray, indices: np.ndarray, nodes: np.ndarray, number: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    most = 1
-    for node in nodes:
-        most += indptr[node + 1] - indptr[node]
-    ends, senders, positions = (
-        np.zeros(len(nodes) + 1, np.int64),
-        np.empty(most, np.int32),
-        np.empty(most, np.int64),
-    )
-    kept = 0
-    for i in range(len(nodes)):
-        for e in range(indptr[nodes[i]], indptr[nodes[i] + 1]):
-            senders[kept], positions[kept] = number[indices[e]], e
-            kept += senders[kept] >= 0
-        ends[i + 1] = kept
-    return ends, senders[:kept], positions[:kept]
+def spans(indptr: np.ndarray, frontier: np.ndarray, fanout: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Where each node's messages start in the graph, how many it has, and where those kept end in the batch."""
+    starts, degrees = np.empty((2, len(frontier)), np.int64)
+    ends = np.zeros(len(frontier) + 1, np.int64)
+    for i in range(len(frontier)):
+        starts[i] = indptr[frontier[i]]
+        degrees[i] = indptr[frontier[i] + 1] - starts[i]
+        ends[i + 1] = ends[i] + min(degrees[i], fanout)
+    return starts, degrees, ends
+
+
+@Loop
+def _listen(
+    piece: int, start: int, stop: int, starts: Longs, ends: Longs, indices: Ints, number: Ints, counts: Longs,
+    senders: Ints, positions: Longs, kept: Longs,
+) -> None:  # fmt: skip
+    """Each piece packs what it keeps at the start of its own room, and notes that range in `kept`."""
+    at = kept[2 * piece] = ends[start]
+    for i in range(start, stop):
+        prefetch(zeros(), indices, starts[min(i + 8, stop - 1)])
+        first = at
+        for e in range(starts[i], starts[i] + ends[i + 1] - ends[i]):
+            sender = number[indices[e]] if given(number) else indices[e]
+            senders[at], positions[at] = sender, e
+            at += sender >= 0
+        counts[i] = at - first
+    kept[2 * piece + 1] = at
 
 
 def _joined(hops: list[Messages], degree: np.ndarray) -> Block:

@@ -5,8 +5,7 @@ from math import ceil
 import numpy as np
 
 from gnnbench.graph import Batch
-from gnnbench.kernels.blocks import row_entries
-from gnnbench.sampling.blocks import Messages, grow
+from gnnbench.sampling.blocks import Messages, grow, heard_by
 from gnnbench.sampling.sampler import Job, Sampler
 
 
@@ -32,6 +31,4 @@ class KHop(Sampler):
         return Batch(*grown, items)
 
     def hop(self, frontier: np.ndarray, distance: int, key: int) -> Messages:
-        graph = self.job.graph
-        ends, positions = row_entries(graph.indptr, frontier)
-        return Messages(np.diff(ends), graph.indices.take(positions), *graph.carried(positions))
+        return heard_by(self.job.graph, frontier)[0]

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from gnnbench.jit import kernel, random_below
+from gnnbench.jit import random_below
 from gnnbench.kernels.threads import Floats, Ints, Longs, Loop, pieces
-from gnnbench.sampling.blocks import Messages
+from gnnbench.sampling.blocks import Messages, spans
 from gnnbench.sampling.khop import KHop
 from gnnbench.sampling.sampler import Job
 
@@ -18,26 +18,12 @@ class Neighbor(KHop):
         if self.fanout[distance] < 0:
             return super().hop(frontier, distance, key)
         graph = self.job.graph
-        starts, degrees, ends = _spans(graph.indptr, frontier, self.fanout[distance])
+        starts, degrees, ends = spans(graph.indptr, frontier, self.fanout[distance])
         positions, senders, weight = (np.empty(ends[-1], kind) for kind in (np.int64, np.int32, np.float32))
         parts = pieces(16 * len(senders))
         _choose(len(frontier), parts, starts, degrees, ends, graph.indices, key, positions, senders, weight)
         own, edge_ids = graph.carried(positions)
         return Messages(np.diff(ends), senders, weight if own is None else weight * own, edge_ids)
-
-
-@kernel
-def _spans(
-    indptr: np.ndarray, frontier: np.ndarray, fanout: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Where each node's messages start in the graph, how many it has, and where those kept end in the batch."""
-    starts, degrees = np.empty((2, len(frontier)), np.int64)
-    ends = np.zeros(len(frontier) + 1, np.int64)
-    for i in range(len(frontier)):
-        starts[i] = indptr[frontier[i]]
-        degrees[i] = indptr[frontier[i] + 1] - starts[i]
-        ends[i + 1] = ends[i] + min(degrees[i], fanout)
-    return starts, degrees, ends
 
 
 @Loop
