@@ -21,7 +21,7 @@ class Case:
     peer: bool = True
     device: str = "cpu"
     goal: float = 0
-    """The validation accuracy whose time is the `score` measure."""
+    """The validation accuracy whose time is the `score` measure. Its epoch varies, so seeds give a median."""
 
     @property
     def preset(self) -> Settings:
@@ -31,7 +31,7 @@ class Case:
             "patience": 0,
             "eval_every": every,
             "device": self.device,
-            "seeds": [0],
+            "seeds": [0, 1, 2, 3, 4] if self.measure == "score" else [0],
         }
         return self.settings | {"train": self.settings.get("train", {}) | fixed}
 
@@ -126,7 +126,7 @@ GROUPS: dict[str, tuple[Case, ...]] = {
              200, measure="command"),
         Case("score", "Photo, sampled SAGE 2×128: time to 94% on validation",
              _named("photo") | _sampler("neighbor", fanout=[15, 10], batch_size=256) | _model("sage", 2, 128)
-             | {"train": {"lr": 0.001}}, 12, measure="score", goal=0.94),
+             | {"train": {"lr": 0.001}}, 16, measure="score", goal=0.94),
         Case("prediction", "Large, SAGE 3×256: the whole command that predicts every node",
              _generated(169_343, 13, 128, 40, 0.005) | _NEIGHBOR | _SAGE, 1, measure="prediction"),
         Case("first-loss", "The demo's graph with every cache cold: time to the first loss",

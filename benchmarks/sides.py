@@ -9,6 +9,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from math import inf
 from pathlib import Path
 from statistics import median
 from time import perf_counter, sleep
@@ -79,9 +80,12 @@ class Bench:
             "epoch": result["seconds_per_epoch"],
             "evaluation": median(row.evaluation for row in repeat.rows),
             "command": wall,
-            "score": next((row.elapsed for row in repeat.rows if (row.val_metric or 0) >= case.goal), None),
+            "score": median(
+                next((row.elapsed for row in each.rows if (row.val_metric or 0) >= case.goal), inf)
+                for each in view.repeats.values()
+            ),
         }[case.measure]
-        if seconds is None:
+        if seconds == inf:
             raise SideError(f"{case.goal:.0%} was not reached")
         return Timing(seconds, result["peak_memory_bytes"], repeat.started.parameters, repeat.rows[-1].loss)
 

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from dataclasses import replace
+from math import inf
 from pathlib import Path
 from statistics import median
 from time import perf_counter
@@ -94,14 +95,21 @@ def timed(problem: Problem, measure: str, form: str = "") -> dict[str, float | N
 
 
 def time_to_score(problem: Problem, goal: float) -> dict[str, float | None]:
-    torch.manual_seed(0)
-    network = Network(problem.settings)
-    epoch, evaluate, began = training(problem, network, ""), evaluation(problem, network, ""), perf_counter()
-    for _ in range(problem.settings["train"]["epochs"]):
-        loss = epoch()
-        if evaluate() >= goal:
-            return figures(network, loss, seconds=perf_counter() - began)
-    sys.exit(f"{goal:.0%} was not reached")
+    train, seconds = problem.settings["train"], []
+    for seed in train["seeds"]:
+        torch.manual_seed(seed)
+        network = Network(problem.settings)
+        epoch, evaluate = training(problem, network, ""), evaluation(problem, network, "")
+        began, took = perf_counter(), inf
+        for _ in range(train["epochs"]):
+            loss = epoch()
+            if evaluate() >= goal:
+                took = perf_counter() - began
+                break
+        seconds.append(took)
+    if median(seconds) == inf:
+        sys.exit(f"{goal:.0%} was not reached")
+    return figures(network, loss, seconds=median(seconds))
 
 
 @torch.no_grad()

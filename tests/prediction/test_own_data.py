@@ -5,6 +5,7 @@ from sklearn import metrics
 
 import gnnbench
 from gnnbench.errors import InputError
+from gnnbench.prediction import subject
 from tests.prediction.samples import community, small_graphs, train
 
 
@@ -52,6 +53,18 @@ def test_test_rows_reproduce_every_test_score_of_the_run(case):
     assert predictions.scores == {"test": result.repeats[0].test}
     assert list(predictions.columns)[:2] == ["id", "prediction"]
     assert all(cell is not None and cell == cell for cell in predictions.columns["prediction"])
+
+
+@pytest.mark.parametrize(("setting", "passes"), [("transductive", 1), ("inductive", 3)])
+def test_a_large_graph_takes_one_pass_for_each_view(monkeypatch, setting, passes):
+    result = train(labelled("regression"), split__setting=setting)
+    apart, made, predictor = gnnbench.predict(result), [], subject.NodePredictor
+    monkeypatch.setattr(subject, "_ONE_PASS_EDGES", 0)
+    monkeypatch.setattr(subject, "NodePredictor", lambda *given: made.append(1) or predictor(*given))
+    together = gnnbench.predict(result)
+    assert len(made) == passes
+    np.testing.assert_allclose(together.columns["prediction"], apart.columns["prediction"], rtol=1e-6)
+    assert together.scores["test"] == pytest.approx(result.repeats[0].test, rel=1e-5)
 
 
 @pytest.mark.parametrize("setting", ["transductive", "inductive"])

@@ -13,7 +13,7 @@ from torch.nn import functional
 from gnnbench.kernels.affine import Fixed, Rows
 from gnnbench.kernels.buffers import empty
 from gnnbench.kernels.device import compiled
-from gnnbench.kernels.gradients import destination
+from gnnbench.kernels.gradients import destination, reusing
 from gnnbench.kernels.lanes import (
     Lanes,
     exp,
@@ -130,7 +130,7 @@ class _Activate(torch.autograd.Function):
         by_column, by_row, measured, settings = ctx.plan
         rows, width = z.shape
         parts = pieces(rows * max(width, _SPAN), 64)
-        out, sums = empty(*z.shape), None if weight is None else torch.empty(parts, 2 * width)
+        out, sums = reusing(grad, ctx), None if weight is None else torch.empty(parts, 2 * width)
         _gradient(
             rows, parts, grad.contiguous(), z, out, width, by_column, by_row, weight, bias, sums, *settings
         )

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from gnnbench.kernels.dense import add_outer, add_rows, product, transposed
-from gnnbench.kernels.gradients import destination
+from gnnbench.kernels.gradients import destination, give_away
 from gnnbench.kernels.sparse import Sparse
 
 # A sparse multiply-add waits for memory, and takes about as long as this many dense ones.
@@ -102,7 +102,7 @@ class _Affine(torch.autograd.Function):
         if wants_bias:
             into, grad_bias = destination(bias)
             add_rows(grad, into)
-        return grad_x, None, grad_weight, grad_root, grad_bias, None
+        return give_away(grad_x, ctx), None, grad_weight, grad_root, grad_bias, None
 
 
 def _project(

@@ -12,6 +12,7 @@ from gnnbench.kernels.affine import linear
 from gnnbench.kernels.buffers import empty
 from gnnbench.kernels.dense import add_rows, transposed
 from gnnbench.kernels.edges import EdgeList, joined
+from gnnbench.kernels.gradients import give_away
 from gnnbench.kernels.lanes import (
     LANES,
     Lanes,
@@ -79,7 +80,7 @@ class _EdgeSum(torch.autograd.Function):
             grad.contiguous(), back.columns, grad_x, sums, width, depth,
         )  # fmt: skip
         add_rows(sums, total)
-        return grad_x, total[:-1].T, total[-1], None, None
+        return give_away(grad_x, ctx), total[:-1].T, total[-1], None, None
 
 
 @inlined

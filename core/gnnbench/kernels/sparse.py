@@ -11,6 +11,7 @@ from torch import Tensor
 from gnnbench.jit import kernel
 from gnnbench.kernels.buffers import empty
 from gnnbench.kernels.device import compiled, upload_all
+from gnnbench.kernels.gradients import give_away
 from gnnbench.kernels.lanes import (
     LANES,
     Lanes,
@@ -157,8 +158,8 @@ class _Aggregate(torch.autograd.Function):
         return matrix.times(x)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        return ctx.matrix.transposed.times(grad), None
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, None]:
+        return give_away(ctx.matrix.transposed.times(grad), ctx), None
 
 
 @Loop

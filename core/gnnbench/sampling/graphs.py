@@ -16,7 +16,8 @@ class WholeGraphs(Sampler):
         self.steps = ceil(len(job.seeds) / batch_size)
 
     def sample(self, epoch: int, step: int) -> Batch:
-        items = self.share(len(self.job.seeds), self.batch_size, epoch, step)
+        # In the order of their graphs, the examples need no gathering after the pooling.
+        items = np.sort(self.share(len(self.job.seeds), self.batch_size, epoch, step))
         return batch_graphs(self.job.graph, self.graph_ptr, self.job.seeds[items], items, self.job.layers)
 
 

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from gnnbench.kernels.adam import adam_update
+from gnnbench.kernels.gradients import add_in_place
 
 
 class Adam:
@@ -26,7 +27,7 @@ class Adam:
         start = 0
         for parameter, size in zip(trained, sizes, strict=True):
             parameter.data = self.weights[start : start + size].view_as(parameter)
-            parameter.grad = self.gradient[start : start + size].view_as(parameter)
+            add_in_place(parameter, self.gradient[start : start + size].view_as(parameter))
             start += size
 
     def step(self, lr: float) -> None:
