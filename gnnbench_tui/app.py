@@ -9,7 +9,7 @@ import importlib
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -34,6 +34,8 @@ from gnnbench_tui.widgets.lines import Transcript
 
 if TYPE_CHECKING:
     from gnnbench.runs.folder import RunFolder
+
+_MODES = "setup", "run", "history"
 
 
 def _run_screen() -> Screen[None]:
@@ -82,7 +84,8 @@ class Workbench(TypeaheadApp, inherit_bindings=False):
         self.text_filter = TerminalText(ascii_only=wanted or not unicode)
         self.setup = Setup(draft)
         self.watched: RunFolder | None = None
-        self._modes = {"setup": lambda: self.setup, "run": _run_screen, "history": _history_screen}
+        for mode, screen in zip(_MODES, (lambda: self.setup, _run_screen, _history_screen), strict=True):
+            self.add_mode(mode, screen)
         self.register_theme(DARK)
         self.register_theme(LIGHT)
         # Assigning the theme would parse the stylesheet again and paint the first screen twice.
@@ -191,12 +194,13 @@ class Workbench(TypeaheadApp, inherit_bindings=False):
         self._repaint()
 
     def _repaint(self) -> None:
-        for stack in self._screen_stacks.values():
-            for screen in stack:
-                for widget in screen.query("*"):
-                    widget.refresh()
-                for transcript in screen.query(Transcript):
-                    transcript.redraw()
+        for mode in _MODES:
+            with suppress(KeyError):  # It has not been opened yet.
+                for screen in self.get_screen_stack(mode):
+                    for widget in screen.query("*"):
+                        widget.refresh()
+                    for transcript in screen.query(Transcript):
+                        transcript.redraw()
 
 
 def run_workbench(settings: Settings | None = None, preset: str | None = None) -> None:

@@ -70,6 +70,8 @@ class Fields(RowList[Row]):
         self.value_column = 0
 
     def follow(self, draft: Draft) -> None:
+        if self.section == "data" and bool(draft.files) != bool(self.draft.files):
+            self.show(())  # The keys of files are other ones, and start at the top.
         self.draft = draft
         if self.size.width:
             first = None if self.rows else (f"{self.section}.kind", draft.kind(self.section))

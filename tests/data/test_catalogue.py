@@ -143,3 +143,25 @@ def test_every_shared_dataset_is_named_by_its_folder(real_data):
 def test_the_manual_lists_every_name():
     manual = (Path(__file__).parents[2] / "docs/datasets.md").read_text()
     assert [e.name for e in catalogue.CATALOGUE if f"`{e.name.removeprefix('ogbg-mol')}`" not in manual] == []
+
+
+PYG_CLASSES = {"Heterophilous": "HeterophilousGraphDataset", "TU": "TUDataset"}
+
+
+@pytest.mark.parametrize(
+    "entry", [e for e in catalogue.CATALOGUE if e.family not in ("Built-in", "OGB")], ids=lambda e: e.name
+)
+def test_each_download_is_the_one_that_pyg_would_ask_for(entry, tmp_path, monkeypatch):
+    kind, asked = getattr(datasets, PYG_CLASSES.get(entry.family, entry.family)), []
+
+    def note(url, *_, **__):
+        asked.append(url)
+        if len(asked) == len(entry.downloads):
+            raise ConnectionAbortedError
+
+    for name in "torch_geometric.io.fs.cp", "torch_geometric.data.download.download_url":
+        monkeypatch.setattr(name, note)
+    monkeypatch.setattr(f"{kind.__module__}.download_url", note, raising=False)
+    with pytest.raises(ConnectionAbortedError):
+        kind(tmp_path, *entry.folder.split("/")[1:])
+    assert sorted(asked) == sorted(download.url for download in entry.downloads)

@@ -1,8 +1,12 @@
+import inspect
+
 import numpy as np
 import pytest
 import torch
 from scipy.sparse import csr_array
+from torch_geometric.nn import conv
 
+from gnnbench.errors import InputError
 from gnnbench.kernels.device import CHUNK
 from gnnbench.models.inference import Inference
 from gnnbench.models.inputs import Inputs
@@ -11,6 +15,7 @@ from tests.models.cases import assert_close, build, features, random_graph, whol
 GRAPH = random_graph(120, 300, weighted=True)
 EDGE_X = features(len(GRAPH.indices), 3)
 SHAPE = {"features": 24, "outputs": 3, "edge_features": 3, "nodes": 120}
+NEEDED = {"K": 2, "alpha": 0.1, "num_layers": 2, "filter_size": 2, "powers": [2], "first_aggr": True}
 
 
 @pytest.fixture(params=[2**23, 400], ids=["whole", "chunks"])
@@ -74,3 +79,20 @@ def test_scores_of_inferred_rows_equal_the_networks(form):
     scores = network.score(h, np.array([[0, 1], [1, 2]], np.int32))
     with torch.no_grad():
         assert_close(scores, network.eval()(network.stage(whole(GRAPH, 2, pairs), inputs)).scores)
+
+
+@pytest.mark.parametrize("name", sorted(set(conv.__all__) - {"MessagePassing"}))
+def test_each_of_pygs_convolutions_is_refused_or_exact_on_a_few_nodes(chunk, name):
+    """Whether one reads further than its own messages is judged from its signature alone."""
+    takes = inspect.signature(getattr(conv, name)).parameters
+    options = {key: value for key, value in NEEDED.items() if key in takes}
+    try:
+        network = build(SHAPE, layer=f"pyg:{name}", hidden=24, post_layers=1, options=options).eval()
+    except InputError as error:
+        assert f"pyg:{name} cannot be used" in str(error)
+        return
+    inputs, nodes = Inputs(features(120, 24), EDGE_X, "cpu"), np.arange(0, 120, 17, dtype=np.int32)
+    token = CHUNK.set(2**23)
+    expected = network(network.stage(whole(GRAPH, 2), inputs)).embeddings
+    CHUNK.reset(token)
+    assert_close(Inference(network, GRAPH, inputs, nodes)(), expected[nodes])

@@ -31,6 +31,7 @@ async def test_picked_files_are_previewed_and_a_corrected_role_reaches_the_panel
         await user.until(lambda: "ignored" in user.line("  age ") and "Press u" in user.screen)
         await user.press("u")
         await user.sees("● Your own files", "× time", "node task · 60 nodes")
+        assert user.app.setup.query_one("#data-fields").cursor == 0
         data = user.app.setup.draft.config.data
         assert (data.edges.name, data.nodes.name) == ("payments.csv", "accounts.csv")
         assert data.node_columns["age"] == "ignored"
