@@ -210,6 +210,28 @@ def test_an_invalid_smiles_keeps_its_row_with_a_blank_prediction(tmp_path):
     np.testing.assert_allclose(table["prediction"], own["prediction"][[7, 36, 2, 7]], atol=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("file", "text", "ids"),
+    [
+        ("new.smi", "CCO\nc1ccccc1\n", ["CCO", "c1ccccc1"]),
+        ("new.smi", "CCO ethanol\nc1ccccc1 benzene\n", ["ethanol", "benzene"]),
+        ("new.smi", "CCO\tethyl alcohol\nc1ccccc1\tbenzene\n", ["ethyl alcohol", "benzene"]),
+        ("new.smi", "SMILES Name\nCCO c1\nc1ccccc1 c2\n", ["c1", "c2"]),
+        ("new.csv", "id,structure\nc1,CCO\nc2,c1ccccc1\n", ["c1", "c2"]),
+        ("new.txt", "CCO\n", ["CCO"]),
+    ],
+)
+def test_a_short_list_of_molecules_needs_no_header(tmp_path, file, text, ids):
+    pytest.importorskip("rdkit")
+    smiles = ["CCO", "c1ccccc1", *(f"{'C' * i}{end}" for i in range(3, 12) for end in ("N", "(=O)O", "Cl"))]
+    old = {"smiles": smiles, "logp": [len(text) / 2 + 0.1 for text in smiles]}
+    result = train(data__molecules=write_csv(tmp_path / "old.csv", old), task__label="logp")
+    (tmp_path / file).write_text(text)
+    table, own = gnnbench.predict(result, tmp_path / file).columns, gnnbench.predict(result).columns
+    assert table["id"].tolist() == ids
+    np.testing.assert_allclose(table["prediction"], own["prediction"][: len(ids)], atol=1e-5)
+
+
 def test_a_file_of_pairs_keeps_its_order_and_is_scored_by_its_labels(tmp_path):
     _, edges = tables()
     result = train(data__edges=write_csv(tmp_path / "edges.csv", edges), task__kind="link")

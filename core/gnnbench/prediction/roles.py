@@ -63,7 +63,8 @@ def stored_roles(trained: Trained, data: Data, asked: Settings) -> Settings:
         # With a key under another name, the reader has to find it among the other columns.
         if all(names.fold(name) in present for name in keys) and keys:
             extra = (name for folded, name in present.items() if folded not in chosen)
-            roles[f"{level}_columns"] |= {name: "ignored" for name in extra if not names.is_id(name)}
+            may_be_id = names.id_score if level == "graph" else names.is_id  # A molecule's name will do.
+            roles[f"{level}_columns"] |= {name: "ignored" for name in extra if not may_be_id(name)}
     return roles
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import permutations
 
 from gnnbench.data.files import names
+from gnnbench.data.files.smiles import are_molecules, is_molecule
 
 type Row = Sequence[str | None]
 _NUMERAL = re.compile(r"[-+]?[\d.,:/ -]*\d([eE][-+]?\d+)?")
@@ -106,7 +107,9 @@ def _shows_header(top: Row, below: Sequence[Row]) -> bool | None:
         return True  # How pandas names the columns of an array.
     if len(worded) > len(numbered) or (_names_keys(top, below) and not (numbered and _resembles(top, below))):
         return True
-    return False if numbered else None
+    molecules = (at for at, cell in enumerate(top[:256]) if cell and len(cell) > 2 and is_molecule(cell))
+    starts_list = any(are_molecules(row[at] for row in (top, *below)) for at in molecules)
+    return False if numbered or starts_list else None
 
 
 def _holds_numbers(cells: Row) -> bool:

@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import NamedTuple
 
 from gnnbench.config.data import ColumnRole
 from gnnbench.config.facts import Level
 from gnnbench.data.files import names
+from gnnbench.data.files.formats import suffix_of
 from gnnbench.data.files.sheets import Sheet
+from gnnbench.data.files.smiles import are_molecules
 from gnnbench.data.files.spelling import sample_cells
 from gnnbench.errors import InputError, suggest
 
@@ -124,6 +127,7 @@ def find_smiles(keyed: Keyed) -> None:
     if keyed.column("smiles") is not None:
         return
     found = [name for name in keyed.free if names.is_smiles(name)] or smiles_like(keyed.samples)
+    found = found or [name for name in keyed.free if are_molecules(keyed.samples[name][:100])]
     found = [name for name in found if names.fold(name) == "smiles"] or found
     if len(found) != 1:
         listed = ", ".join(found or keyed.sheet.columns)[:300]
@@ -131,15 +135,18 @@ def find_smiles(keyed: Keyed) -> None:
             f"{keyed.sheet.file}: which column holds the SMILES ({listed})? {keyed.how_to_set('smiles')}"
         )
     keyed.choose(found[0], "smiles", "holds SMILES")
+    if not keyed.sheet.named and suffix_of(Path(keyed.sheet.file)) == ".smi" and keyed.column("id") is None:
+        for name in [name for name in keyed.free if name == "column2" and is_unique(keyed.sheet, name)]:
+            keyed.choose(name, "id", "by the format")
 
 
 def smiles_like(samples: Mapping[str, Sequence[str]]) -> list[str]:
-    def holds(cells: Sequence[str]) -> bool:
-        symbols = set("BCNOSPFIHKlraiecnosp0123456789()[]=#+-@/\\.%")
-        fits = [cell for cell in cells if set(cell) <= symbols and {"C", "c"} & set(cell)]
-        return 10 * len(fits) > 8 * len(cells) and any("(" in cell or "=" in cell for cell in fits)
-
-    return [name for name, cells in samples.items() if holds(cells[:100])]
+    """The columns that cannot be anything else: a name or a code may well read as an unbranched chain."""
+    return [
+        name
+        for name, cells in samples.items()
+        if are_molecules(cells[:100]) and any("(" in cell or "=" in cell for cell in cells[:100])
+    ]
 
 
 def is_unique(sheet: Sheet, name: str) -> bool:
