@@ -43,14 +43,14 @@ def test_plan_prints_an_array_with_the_keys_that_scripts_rely_on():
     assert all(row["fits"] and row["peak_memory_bytes"] > 10**8 and row["seconds_per_epoch"] for row in rows)
 
 
-def test_one_warm_process_answers_each_change_and_outlives_a_cancel_and_bad_input():
+def test_one_warm_process_answers_each_change_and_outlives_a_dropped_question_and_bad_input():
     def neighbor(fanout, **more):
         return config_of(generated(600, {"sampler.kind": "neighbor", "sampler.fanout": fanout} | more))
 
     with closing(Analyst()) as analyst:
         narrow, (worker,) = analyst.estimate(neighbor([2, 2])), workers()
         with pytest.raises(Stopped):
-            analyst.plan(neighbor([2, 2]), lambda *_: analyst.cancel())
+            analyst.plan(neighbor([2, 2]), lambda *_: analyst.estimate(neighbor([3, 3])))
         with pytest.raises(InputError, match="no column"):
             analyst.estimate(neighbor([2], **{"task.label": "missing"}))
         deep = analyst.estimate(neighbor([5, 5, 5]))

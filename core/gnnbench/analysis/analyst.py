@@ -21,7 +21,7 @@ _Reply = tuple[str, Any]
 
 
 class Analyst:
-    """Each call blocks, on any thread. A newer call, `cancel` or `close` makes it raise Stopped at once."""
+    """Each call blocks, on any thread. A newer call or `close` makes it raise Stopped at once."""
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
@@ -46,10 +46,6 @@ class Analyst:
 
     def gradients(self, config: Config, progress: Progress = silent) -> list[GradientQuality]:
         return self._ask("gradients", config, progress, GradientQuality.model_validate)
-
-    def cancel(self) -> None:
-        with self._lock:
-            self._send(None)
 
     def close(self) -> None:
         with self._lock:
@@ -94,7 +90,7 @@ class Analyst:
         )
         threading.Thread(target=self._listen, args=[self._process], daemon=True).start()
 
-    def _send(self, request: dict[str, Any] | None) -> SimpleQueue[_Reply]:
+    def _send(self, request: dict[str, Any]) -> SimpleQueue[_Reply]:
         self._replies.put(("stopped", None))
         self._request, self._replies = self._request + 1, SimpleQueue()
         if self._process:

@@ -35,7 +35,7 @@ _PROGRESS_SECONDS = 0.1
 
 class Worker:
     def __init__(self) -> None:
-        self._requests: SimpleQueue[tuple[int, dict[str, Any] | None]] = SimpleQueue()
+        self._requests: SimpleQueue[tuple[int, dict[str, Any]]] = SimpleQueue()
         self._replies = os.fdopen(os.dup(1), "w")
         os.dup2(2, 1)  # What a library prints must not come between the replies.
         self._number, self._said = 0, ("", 0.0)
@@ -46,7 +46,7 @@ class Worker:
         threading.Thread(target=self._listen, daemon=True).start()
         while True:
             self._number, request = self._requests.get()
-            if request is None or not self._requests.empty():
+            if not self._requests.empty():
                 continue
             try:
                 records = self._answer(request["job"], Config.model_validate(request["settings"]))

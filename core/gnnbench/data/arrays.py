@@ -191,7 +191,7 @@ def _splits_of_masks(arrays: Mapping[str, Any], rows: int) -> tuple[np.ndarray |
     for index in range(count):
         parts = {name: np.flatnonzero(mask[:, index % mask.shape[1]]) for name, mask in masks.items()}
         if heirs:
-            rest = np.setdiff1d(np.arange(rows), np.concatenate(list(parts.values())))
+            rest = np.delete(np.arange(rows), np.concatenate(list(parts.values())))
             np.random.default_rng(0).shuffle(rest)
             parts |= {name: rest[i :: len(heirs)] for i, name in enumerate(heirs)}
         splits.append(split_codes(rows, [parts.get(name, np.empty(0, int)) for name in MASKS]))

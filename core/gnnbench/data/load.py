@@ -20,7 +20,7 @@ from gnnbench.dataset import Dataset
 from gnnbench.errors import InputError
 from gnnbench.progress import Progress, silent
 
-_READERS_VERSION = 1
+_READERS_VERSION = 2
 """Raised whenever a reader gives other arrays for the same files."""
 
 

@@ -19,7 +19,6 @@ _ROWS_PER_LINE = 16
 
 class Reporter:
     def __init__(self, folder: RunFolder) -> None:
-        self.paused_seconds = 0.0
         self.listeners: list[Callable[[Event], None]] = []
         """Also given each event that is written."""
         self._folder = folder
@@ -82,14 +81,12 @@ class Reporter:
         desire = read_desire(self._folder)
         if desire == "pause":
             self.flush()
-            began = monotonic()
             # A paused run gives up its device, so it goes on only when its supervisor has that back.
             while not self._stop and (
                 desire == "pause" or (desire == "run" and stored_state(self._folder).status in _WAITING)
             ):
                 time.sleep(0.1)
                 desire = read_desire(self._folder)
-            self.paused_seconds += monotonic() - began
         if desire in ("stop", "kill"):
             self._stop = True
 

@@ -125,7 +125,8 @@ def _non_edges(links: Links, nodes: np.ndarray, wanted: int) -> np.ndarray:
         codes = np.empty(0, np.int64)
         while len(codes) < wanted:  # At least three draws in four are new non-edges.
             u, v = rng.choice(nodes, (2, 2 * wanted))
-            codes = np.setdiff1d(np.append(codes, _codes(u, v)[u != v]), linked)
+            drawn = sorted_unique(np.append(codes, _codes(u, v)[u != v]))
+            codes = np.setdiff1d(drawn, linked, assume_unique=True)
     if wanted and len(codes) < 2:
         raise InputError(
             "Nearly every pair of nodes is linked, so there are no non-edges to tell links from."

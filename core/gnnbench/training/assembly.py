@@ -24,6 +24,7 @@ from gnnbench.runs.limits import ram
 from gnnbench.sampling.build import build_sampler
 from gnnbench.sampling.sampler import Job, Sampler
 from gnnbench.sampling.sgc import propagate
+from gnnbench.sorting import sorted_unique
 from gnnbench.splits.parts import split_examples
 from gnnbench.tasks.objective import Objective
 from gnnbench.training.experiment import Experiment
@@ -131,7 +132,8 @@ class Assembly:
         if not isinstance(config.task, LinkTask):
             return job
         assert train.scope.edges is not None
-        known = view.local(self.experiment.dataset.edge_index[:, np.union1d(train.scope.edges, train.rows)])
+        edges = sorted_unique(np.concatenate([train.scope.edges, train.rows]))
+        known = view.local(self.experiment.dataset.edge_index[:, edges])
         linked = Graph.from_edges(known, view.graph.num_nodes, both_ways=True)
         return replace(job, negatives=config.task.negatives, linked=linked)
 
