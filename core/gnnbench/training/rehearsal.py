@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from contextvars import copy_context
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from time import perf_counter
 
 import numpy as np
@@ -53,22 +54,16 @@ class Rehearsal:
         self.assembly, self._cores, self._free = assembly, cores, free
         self.batches: list[Batch] = []
         """The first that the run will draw."""
+        self._numbers = count(assembly.sampler.steps)
         self._drawing: list[float] = []
-        sampler = assembly.sampler
-        for draw in range(_MOST_DRAWS):
-            began = perf_counter()
-            batch = sampler.sample(*divmod(sampler.steps + draw, sampler.steps))
-            self._drawing.append(perf_counter() - began)
-            self.batches += [batch] if batch else []
-            whole_epochs = len(self.batches) >= _ENOUGH_BATCHES and len(self._drawing) % sampler.steps == 0
+        for draws in range(1, _MOST_DRAWS + 1):
+            self.batches += [batch] if (batch := self._draw()) else []
+            whole_epochs = len(self.batches) >= _ENOUGH_BATCHES and draws % assembly.sampler.steps == 0
             plenty = len(self.batches) == _MOST_BATCHES or sum(map(_size, self.batches)) > _MOST_MESSAGES
-            if draw and (whole_epochs or plenty):
+            if draws > 1 and (whole_epochs or plenty):
                 break
-
-    @property
-    def steps(self) -> float:
+        self.steps = assembly.sampler.steps * len(self.batches) / draws
         """Of an epoch. A batch with no training example makes none."""
-        return self.assembly.sampler.steps * len(self.batches) / len(self._drawing)
 
     def sources(self, batch: Batch) -> int:
         return self.assembly.job.graph.num_nodes if batch.nodes is None else len(batch.nodes)
@@ -106,10 +101,14 @@ class Rehearsal:
             by = math.ceil(max(slow, 3 * (staging.peak + step.peak) / self._free, 1))
         staging_seconds, stepping = _full_size(by, self._time)
         preparing = (
-            statistics.median(self._drawing[1:]) * self.assembly.sampler.steps + staging_seconds * self.steps
+            statistics.median(self._drawing) * self.assembly.sampler.steps + staging_seconds * self.steps
         )
         stepping *= self.steps
         return float(max(preparing / self._workers, stepping) if self._workers else preparing + stepping)
+
+    def _draw(self) -> Batch | None:
+        sampler = self.assembly.sampler
+        return sampler.sample(*divmod(next(self._numbers), sampler.steps))
 
     @cached_property
     def _largest(self) -> Batch:
@@ -167,6 +166,10 @@ class Rehearsal:
         return share * np.quantile(rounds[len(rounds) // 2 :], 0.5, axis=0, method="lower").mean(0)
 
     def _stage_and_step(self, feeder: Feeder, step: int, lr: float) -> tuple[float, float]:
+        """A real batch is drawn and dropped before each, as it is between a run's steps."""
+        began = perf_counter()
+        self._draw()
+        self._drawing.append(perf_counter() - began)
         began = perf_counter()
         ready = feeder.ready(1, step)
         return perf_counter() - began, self._step(ready, lr)
