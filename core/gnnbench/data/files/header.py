@@ -107,8 +107,14 @@ def _shows_header(top: Row, below: Sequence[Row]) -> bool | None:
         return True  # How pandas names the columns of an array.
     if len(worded) > len(numbered) or (_names_keys(top, below) and not (numbered and _resembles(top, below))):
         return True
-    molecules = (at for at, cell in enumerate(top[:256]) if cell and len(cell) > 2 and is_molecule(cell))
-    starts_list = any(are_molecules(row[at] for row in (top, *below)) for at in molecules)
+    starts_list = any(
+        len(cell) > 2
+        and "C" in cell.upper()
+        and is_molecule(cell)
+        and are_molecules(r[at] for r in (top, *below))
+        for at, cell in enumerate(top[:256])
+        if cell
+    )
     return False if numbered or starts_list else None
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-_BRACKETED = re.compile(r"\[[^][\s]+\]")
+_BRACKETED = re.compile(r"\[\d*[A-Za-z*][a-z]?@{0,2}(H\d?)?([-+]+\d?)?(:\d+)?\]")
 _PLAIN = re.compile(r"(Cl|Br|[BCNOPSFIbcnops*])(Cl|Br|[-BCNOPSFIbcnops*=#$:/\\().%0-9])*")
 
 
