@@ -62,6 +62,7 @@ def _on_gpu(spent: Counter[str]) -> Iterator[None]:
 def profile(case: Case, folder: Path) -> str:
     """The last epoch is watched. Watching slows it, so shares are of the median of the others."""
     settings, spent, seconds = case.preset, Counter[str](), []
+    settings["train"]["seeds"] = [0]
     if graph := settings["data"].get("path"):
         make_graph(folder / graph)
         settings["data"] = {"path": folder / graph}
