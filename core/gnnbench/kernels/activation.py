@@ -28,6 +28,7 @@ from gnnbench.kernels.lanes import (
     zeros_of,
 )
 from gnnbench.kernels.sparse import Sparse
+from gnnbench.kernels.tape import Operation, differentiating
 from gnnbench.kernels.threads import Floats, Longs, Loop, inlined, pieces
 
 Activation = Literal["relu", "elu", "gelu"]
@@ -45,8 +46,8 @@ def activate(z: Tensor, norm: Norm, activation: Activation, rate: float, key: in
     if compiled(z):
         weight, bias = (None, None) if norm is None else (norm.weight, norm.bias)
         plan = norm, _CODES[activation], rate, key
-        if torch.is_grad_enabled():
-            return _Activate.apply(z.contiguous(), weight, bias, plan)
+        if differentiating():
+            return _Activate.run(z.contiguous(), weight, bias, plan)
         return _forward(z := z.contiguous(), z, weight, bias, *plan)[0]
     if isinstance(norm, nn.LayerNorm):
         z = functional.layer_norm(z, norm.normalized_shape, norm.weight, norm.bias, norm.eps)
@@ -68,7 +69,7 @@ def dropout(x: Rows, rate: float, key: int) -> Rows:
         )
     if not compiled(x):
         return functional.dropout(x, rate)
-    return _Activate.apply(x, None, None, (None, _NONE, rate, key))
+    return _Activate.run(x, None, None, (None, _NONE, rate, key))
 
 
 def thinned(values: Tensor, rate: float, key: int) -> Tensor:
@@ -111,7 +112,7 @@ def _forward(
     return out, by_column, by_row
 
 
-class _Activate(torch.autograd.Function):
+class _Activate(Operation):
     @staticmethod
     def forward(ctx: Any, z: Tensor, weight: Tensor | None, bias: Tensor | None, plan: tuple) -> Tensor:
         norm, code = plan[:2]

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from gnnbench.kernels.dense import add_outer, add_rows, product, transposed
 from gnnbench.kernels.gradients import destination, give_away
 from gnnbench.kernels.sparse import Sparse
+from gnnbench.kernels.tape import Operation
 
 # A sparse multiply-add waits for memory, and takes about as long as this many dense ones.
 _SPARSE_COST = 16
@@ -31,14 +31,14 @@ def linear(x: Rows, weight: Tensor, bias: Tensor | None = None, bf16: bool = Fal
     """x Wᵀ + b, for every source."""
     if isinstance(x, Fixed):
         x = Fixed(x.sources, x.sources)
-    return _Affine.apply(x, None, None, weight, bias, bf16)
+    return _Affine.run(x, None, None, weight, bias, bf16)
 
 
 def graph_linear(
     x: Rows, matrix: Sparse, weight: Tensor, root: Tensor | None, bias: Tensor | None, bf16: bool = False
 ) -> Tensor:
     """A x Wᵀ + x[:n] Rᵀ + b for the n destinations, aggregated on the cheaper side of W."""
-    return _Affine.apply(x, matrix, weight, root, bias, bf16)
+    return _Affine.run(x, matrix, weight, root, bias, bf16)
 
 
 def projects_first(matrix: Sparse, outputs: int, inputs: int) -> bool:
@@ -47,7 +47,7 @@ def projects_first(matrix: Sparse, outputs: int, inputs: int) -> bool:
     return (matrix.columns * inputs + sparse) * outputs < 1.2 * (len(matrix) * outputs + sparse) * inputs
 
 
-class _Affine(torch.autograd.Function):
+class _Affine(Operation):
     @staticmethod
     def forward(
         ctx: Any, x: Rows, matrix: Sparse | None, weight: Tensor | None, root: Tensor | None,

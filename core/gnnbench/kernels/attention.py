@@ -16,6 +16,7 @@ from gnnbench.kernels.dense import add_outer, add_rows, product
 from gnnbench.kernels.edges import EdgeList, joined
 from gnnbench.kernels.lanes import LANES, exp, given, if_less, load, prefetch, store, total, zeros
 from gnnbench.kernels.sparse import Sparse
+from gnnbench.kernels.tape import Operation, differentiating
 from gnnbench.kernels.threads import Floats, Ints, Longs, Loop, pieces
 
 _SLOPE = 0.2
@@ -31,8 +32,8 @@ def attend(
     """
     if edges.index is not None:
         return _attend_listed(h, edges, att_src, att_dst, bias, rate)
-    if torch.is_grad_enabled():
-        return _Attend.apply(h, att_src, att_dst, bias, edges, rate, key)
+    if differentiating():
+        return _Attend.run(h, att_src, att_dst, bias, edges, rate, key)
     scores, out = product(h, _readers(att_src, att_dst).T), empty(len(edges), h.shape[1]).copy_(bias)
     for rows, messages in edges.chunks(att_src.shape[1]):
         matrix = edges.matrix
@@ -89,7 +90,7 @@ def _shares(matrix: Sparse, scores: Tensor) -> Tensor:
     return shares
 
 
-class _Attend(torch.autograd.Function):
+class _Attend(Operation):
     @staticmethod
     def forward(
         ctx: Any,

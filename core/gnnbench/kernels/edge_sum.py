@@ -26,12 +26,13 @@ from gnnbench.kernels.lanes import (
     zeros64,
 )  # fmt: skip
 from gnnbench.kernels.sparse import Sparse
+from gnnbench.kernels.tape import Operation
 from gnnbench.kernels.threads import Floats, Ints, Longs, Loop, inlined, pieces
 
 
 def edge_sum(x: Tensor, edges: EdgeList, features: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     if edges.index is None:
-        return _EdgeSum.apply(x.contiguous(), weight, bias, features.contiguous(), edges.matrix)
+        return _EdgeSum.run(x.contiguous(), weight, bias, features.contiguous(), edges.matrix)
     parts = []
     for rows, messages in edges.chunks(len(bias)):
         senders, receivers = edges.ends(messages)
@@ -42,7 +43,7 @@ def edge_sum(x: Tensor, edges: EdgeList, features: Tensor, weight: Tensor, bias:
     return joined(parts)
 
 
-class _EdgeSum(torch.autograd.Function):
+class _EdgeSum(Operation):
     @staticmethod
     def forward(
         ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, features: Tensor, matrix: Sparse

@@ -22,13 +22,14 @@ from gnnbench.kernels.lanes import (
     total,
     zeros,
 )
+from gnnbench.kernels.tape import Operation
 from gnnbench.kernels.threads import Floats, Longs, Loop, inlined, pieces
 
 
 def cross_entropy(scores: Tensor, targets: Tensor, weight: Tensor | None) -> Tensor:
     """Of int64 classes, each row times its `weight`."""
     if compiled(scores):
-        return _Loss.apply(scores, targets, weight, _cross_entropy)
+        return _Loss.run(scores, targets, weight, _cross_entropy)
     if weight is None:
         return functional.cross_entropy(scores, targets)
     return (functional.cross_entropy(scores, targets, reduction="none") * weight).mean()
@@ -37,13 +38,13 @@ def cross_entropy(scores: Tensor, targets: Tensor, weight: Tensor | None) -> Ten
 def logistic(scores: Tensor, targets: Tensor, weight: Tensor | None) -> Tensor:
     """Of one column of logits, each row times its `weight`."""
     if compiled(scores):
-        return _Loss.apply(scores, targets, weight, _logistic)
+        return _Loss.run(scores, targets, weight, _logistic)
     return functional.binary_cross_entropy_with_logits(
         scores, targets, None if weight is None else weight[:, None]
     )
 
 
-class _Loss(torch.autograd.Function):
+class _Loss(Operation):
     @staticmethod
     def forward(ctx: Any, scores: Tensor, targets: Tensor, weight: Tensor | None, loop: Loop) -> Tensor:
         rows, width = scores.shape

@@ -10,6 +10,7 @@ from gnnbench.kernels.buffers import empty
 from gnnbench.kernels.device import compiled
 from gnnbench.kernels.lanes import LANES, load, load_like, store, total, zeros, zeros4
 from gnnbench.kernels.sparse import Sparse, aggregate
+from gnnbench.kernels.tape import Operation, differentiating
 from gnnbench.kernels.threads import Floats, Ints, Loop, inlined, pieces
 
 
@@ -20,16 +21,21 @@ def sum_rows(x: Tensor, index: Tensor) -> Tensor:
         return rows if index.shape[1] == 1 else rows.unflatten(0, index.shape).sum(1)
     _check(index, len(x))
     picks = Sparse(np.arange(0, index.numel() + 1, index.shape[1]), index.numpy().ravel(), len(x))
-    return aggregate(picks.staged(x.device, backward=x.requires_grad and torch.is_grad_enabled()), x)
+    return aggregate(picks.staged(x.device, backward=differentiating()), x)
 
 
 def pair_dot(left: Tensor, right: Tensor, pairs: Tensor) -> Tensor:
     """[pairs, k]: each of the k vectors side by side in left[u], times right[v]."""
     if compiled(left):
         _check(pairs, len(right))
-        return _PairDot.apply(left.contiguous(), None if left is right else right.contiguous(), pairs)
+        return _PairDot.run(left.contiguous(), None if left is right else right.contiguous(), pairs)
     u, v = left.index_select(0, pairs[:, 0]), right.index_select(0, pairs[:, 1])
     return (u.unflatten(1, (-1, v.shape[1])) * v[:, None]).sum(-1)
+
+
+def pair_distance(h: Tensor, pairs: Tensor, resolution: float) -> Tensor:
+    """log(1 + ((h[u] - h[v]) / resolution)²) / √width, in each channel."""
+    return _PairDistance.run(h, pairs, resolution)
 
 
 def _check(index: Tensor, rows: int) -> None:
@@ -38,7 +44,7 @@ def _check(index: Tensor, rows: int) -> None:
         raise IndexError(f"A seed is not one of the {rows} rows that were computed.")
 
 
-class _PairDot(torch.autograd.Function):
+class _PairDot(Operation):
     """With no `right`, both ends read `left` and their gradients meet in one tensor."""
 
     @staticmethod
@@ -72,6 +78,24 @@ class _PairDot(torch.autograd.Function):
             grad.shape[1],
         )
         return *grads, None
+
+
+class _PairDistance(Operation):
+    """torch's operations, joined so that a `Tape` can run them."""
+
+    @staticmethod
+    def forward(ctx: Any, h: Tensor, pairs: Tensor, resolution: float) -> Tensor:
+        apart = (h.index_select(0, pairs[:, 0]) - h.index_select(0, pairs[:, 1])).div_(resolution)
+        ctx.save_for_backward(apart, pairs)
+        ctx.plan = h.shape, resolution
+        return apart.square().log1p_().div_(h.shape[1] ** 0.5)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        (apart, pairs), (shape, resolution) = ctx.saved_tensors, ctx.plan
+        pull = (grad * apart).div_(apart.square().add_(1)).mul_(2 / resolution / shape[1] ** 0.5)
+        out = grad.new_zeros(shape).index_add_(0, pairs[:, 0], pull)
+        return out.index_add_(0, pairs[:, 1], pull, alpha=-1), None, None
 
 
 @inlined

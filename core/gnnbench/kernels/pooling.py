@@ -8,19 +8,20 @@ from torch import Tensor
 from gnnbench.kernels.buffers import empty
 from gnnbench.kernels.device import compiled
 from gnnbench.kernels.lanes import LANES, if_less, load, store, zeros
+from gnnbench.kernels.tape import Operation
 from gnnbench.kernels.threads import Floats, Longs, Loop, pieces
 
 
 def segment_max(h: Tensor, graph_ptr: Tensor) -> Tensor:
     """An empty graph gets zeros. Nodes that tie share the gradient."""
     if compiled(h):
-        return _SegmentMax.apply(h.contiguous(), graph_ptr)
+        return _SegmentMax.run(h.contiguous(), graph_ptr)
     owners = torch.repeat_interleave(graph_ptr.diff(), output_size=len(h))[:, None].expand_as(h)
     top = h.new_full((len(graph_ptr) - 1, h.shape[1]), -torch.inf).scatter_reduce(0, owners, h, "amax")
     return top.masked_fill((graph_ptr.diff() == 0)[:, None], 0)
 
 
-class _SegmentMax(torch.autograd.Function):
+class _SegmentMax(Operation):
     @staticmethod
     def forward(ctx: Any, h: Tensor, graph_ptr: Tensor) -> Tensor:
         top = torch.empty(len(graph_ptr) - 1, h.shape[1])

@@ -24,6 +24,7 @@ from gnnbench.kernels.lanes import (
     zeros2,
     zeros4,
 )
+from gnnbench.kernels.tape import Operation
 from gnnbench.kernels.threads import Floats, Ints, Longs, Loop, Shorts, inlined, pieces
 
 warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
@@ -65,7 +66,7 @@ class Sparse:
 
     @property
     def entries(self) -> int:
-        return int(self.indptr[-1] - self.indptr[0])
+        return int(self.indptr.item(-1) - self.indptr.item(0))
 
     def rows(self, start: int, stop: int) -> Sparse:
         scale = None if self.row_scale is None else self.row_scale[start:stop]
@@ -120,8 +121,8 @@ class Sparse:
             staged = self.tensor if nodes is None else None
             out = (self._tensor(x.device, nodes, len(x)) if staged is None else staged) @ x.float()
             return into.add_(out) if into is not None else out if bias is None else out.add_(bias)
-        rows, width = len(self), x.shape[1]
-        assert len(x if nodes is None else nodes) >= self.columns
+        rows, (height, width) = len(self), x.shape
+        assert (height if nodes is None else len(nodes)) >= self.columns
         out = empty(rows, width) if into is None else into
         loops = self.columns if self.loops else 0
         heads = 1 if self.weight is None or self.weight.ndim == 1 else self.weight.shape[1]
@@ -130,7 +131,7 @@ class Sparse:
         _times(
             rows, pieces((entries + 4 * rows) * max(width, LANES * heads) // 2), self.indptr, self.indices,
             self.weight, self.order, self.row_scale, self.column_scale, self.first,
-            loops, int(self.indptr[-1]) - _AHEAD if x.numel() > _CACHED else 0,
+            loops, self.indptr.item(-1) - _AHEAD if height * width > _CACHED else 0,
             *sources, nodes, bias, out, into is not None, width, heads,
         )  # fmt: skip
         return out
@@ -148,10 +149,10 @@ class Sparse:
 
 def aggregate(matrix: Sparse, x: Tensor) -> Tensor:
     """matrix @ x, with a gradient for x."""
-    return _Aggregate.apply(x, matrix)
+    return _Aggregate.run(x, matrix)
 
 
-class _Aggregate(torch.autograd.Function):
+class _Aggregate(Operation):
     @staticmethod
     def forward(ctx: Any, x: Tensor, matrix: Sparse) -> Tensor:
         ctx.matrix = matrix

@@ -52,7 +52,7 @@ def set_threads(count: int) -> None:
 
 def pieces(work: int, most: int = 256) -> int:
     """How many pieces to cut a loop into that touches `work` numbers: a power of two, or `most`."""
-    return max(min(1 << (work // _GRAIN).bit_length() >> 1, most), 1)
+    return 1 if work < 2 * _GRAIN else max(min(1 << (work // _GRAIN).bit_length() >> 1, most), 1)
 
 
 class Loop:

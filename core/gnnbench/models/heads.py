@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from gnnbench.config.schema import Model
 from gnnbench.kernels.affine import linear
-from gnnbench.kernels.pairs import pair_dot, sum_rows
+from gnnbench.kernels.pairs import pair_distance, pair_dot, sum_rows
 from gnnbench.models.dense import Linear, Mlp, glorot
 
 
@@ -92,6 +92,4 @@ class SameHead(nn.Module):
         self.mlp = _post_layers(model, width, 1)
 
     def forward(self, h: Tensor, seeds: Tensor, pair_x: Tensor | None, key: int) -> Tensor:
-        a, b = h.index_select(0, seeds[:, 0]), h.index_select(0, seeds[:, 1])
-        distance = ((a - b) / self._RESOLUTION).square().log1p()
-        return self.mlp(distance / distance.shape[1] ** 0.5, key)
+        return self.mlp(pair_distance(h, seeds, self._RESOLUTION), key)

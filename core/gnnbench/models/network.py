@@ -14,6 +14,7 @@ from gnnbench.graph import Batch
 from gnnbench.kernels.device import seed, subkey, upload
 from gnnbench.kernels.pooling import segment_max
 from gnnbench.kernels.sparse import Sparse, aggregate
+from gnnbench.kernels.tape import Tape
 from gnnbench.models.diffpool import DiffPool, Layout
 from gnnbench.models.encoder import Encoder, Ending, Feed
 from gnnbench.models.heads import ConcatHead, ProductHead, RowHead, SameHead
@@ -77,7 +78,7 @@ class Network(nn.Module):
         if self.encoder.embedding is not None and task.kind != "link":
             # A node that training never reaches then adds no noise. Links are found by comparing the vectors.
             nn.init.normal_(self.encoder.embedding.weight, std=0.01)
-        self.pooling = task.head
+        self.pooling, self.tape = task.head, Tape()
         self.diffpool: DiffPool | None = None
         self.head: nn.Module
         match task:
@@ -112,7 +113,7 @@ class Network(nn.Module):
         """Safe on any thread. With `training` off it is cheaper, and serves evaluation alone."""
         device, seeds = inputs.device, batch.seeds
         feed = self.encoder.stage(batch.nodes, batch.blocks, inputs, training=training, reuse=reuse)
-        in_order = seeds.shape[1] == 1 and bool((seeds[:, 0] == np.arange(len(seeds))).all())
+        in_order = seeds.tobytes() == np.arange(len(seeds), dtype=seeds.dtype).tobytes()
         graphs: Sparse | Tensor | Layout | None = None
         ptr = batch.graph_ptr
         if ptr is not None and self.pooling in ("mean", "sum"):
@@ -138,7 +139,7 @@ class Network(nn.Module):
             h = aggregate(staged.graphs, h)
         elif staged.graphs is not None:
             h = segment_max(h, staged.graphs)
-        seeds = None if staged.in_order and len(h) == len(staged.seeds) else staged.seeds
+        seeds = None if staged.in_order and h.shape[0] == staged.seeds.shape[0] else staged.seeds
         return Output(self.head(h, seeds, pair_x, subkey(key, 3)), h, penalty, extras)
 
     def score(self, h: Tensor, seeds: np.ndarray, pair_x: Tensor | None = None) -> Tensor:

@@ -4,8 +4,6 @@ import math
 from collections.abc import Callable
 from time import perf_counter
 
-import torch
-
 from gnnbench.config.schema import Train
 from gnnbench.config.tasks import LOWER_IS_BETTER
 from gnnbench.errors import InputError, RunError, Stopped
@@ -18,7 +16,7 @@ from gnnbench.training.feeder import Feeder, Ready
 from gnnbench.training.memory import read_memory
 from gnnbench.training.optimizer import Adam
 from gnnbench.training.ranks import Ranks
-from gnnbench.training.step import Counts, backpropagate
+from gnnbench.training.step import Counts, Shown, backpropagate
 
 _CHECKPOINT_SECONDS = 2.0
 _CHECKPOINT_SHARE = 0.01
@@ -54,7 +52,7 @@ class Loop:
         self._feeder, self._ranks = Feeder(assembly, cores), ranks
         self._optimizer = Adam(self._network.parameters(), self._train.weight_decay, self._train.clip)
         self._weights: Tensors = dict(self._network.state_dict())
-        self._sums: Tensors = {}
+        self._sums: Shown = {}
         self._next_checkpoint = perf_counter() + _CHECKPOINT_SECONDS
         self.validation = Evaluator(assembly, assembly.parts[1])
         self.best: Tensors = {}
@@ -64,7 +62,7 @@ class Loop:
         self._network.load_state_dict(groups["weights"])
         self._optimizer.load(groups["optimizer"])
         self.best = {name: tensor.to(device) for name, tensor in groups.get("best", {}).items()}
-        self._sums = {name: torch.tensor(total, device=device) for name, total in self._at.tally.sums.items()}
+        self._sums = dict(self._at.tally.sums)
 
     def run(self) -> None:
         """Leaves the network with the weights of its best validation."""
@@ -137,7 +135,7 @@ class Loop:
     def _read_sums(self) -> float:
         """Bring the sums from the device into the tally, and return the mean loss."""
         tally = self._at.tally
-        tally.sums = {name: total.item() for name, total in self._sums.items()}
+        tally.sums = {name: float(total) for name, total in self._sums.items()}
         return self._finite(tally.sums.get("loss", 0) / max(tally.examples, 1))
 
     def _finite(self, loss: float) -> float:

@@ -20,7 +20,7 @@ from gnnbench.errors import RunError
 from gnnbench.training.assembly import Assembly
 from gnnbench.training.feeder import Ready
 from gnnbench.training.optimizer import Adam
-from gnnbench.training.step import Counts, backpropagate
+from gnnbench.training.step import Counts, Shown, backpropagate
 
 _MEETING = timedelta(minutes=5)
 # The others wait while the leader prepares, validates or is paused. A death closes its sockets at once.
@@ -78,7 +78,7 @@ class Ranks:
 
     def backpropagate(
         self, assembly: Assembly, optimizer: Adam, ready: Ready | None, epoch: int, step: int
-    ) -> tuple[Counts, dict[str, Tensor]]:
+    ) -> tuple[Counts, Shown]:
         """Leave with the leader the gradient of all the ranks' batches, as if they were one."""
         counts, names = torch.tensor(Counts.of(ready)), ("loss", *assembly.network.extras)
         with _talking():
@@ -89,7 +89,7 @@ class Ranks:
         if ready:
             shown = backpropagate(assembly, ready, epoch, step + self.rank)
             optimizer.gradient *= ready.examples / total.examples
-            sums = torch.stack([shown[name] for name in names])
+            sums = torch.stack([torch.as_tensor(shown[name]) for name in names])
         both = torch.cat([optimizer.gradient, sums])
         with _talking():
             dist.reduce(both, 0, group=self._device)

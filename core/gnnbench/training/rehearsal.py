@@ -27,7 +27,7 @@ from gnnbench.training.evaluation import Evaluator
 from gnnbench.training.feeder import Feeder, Ready
 from gnnbench.training.miniature import Miniature, Variant
 from gnnbench.training.optimizer import Adam
-from gnnbench.training.step import batch_loss
+from gnnbench.training.step import backpropagate
 
 _ENOUGH_BATCHES, _MOST_BATCHES, _MOST_DRAWS, _MOST_MESSAGES = 4, 8, 64, 1_000_000
 _MOST_GRAPHS = 4096
@@ -178,7 +178,7 @@ class Rehearsal:
         """Its seconds. With no learning rate the weights stay finite, whatever the shrunken batch holds."""
         assert ready is not None
         optimizer, began = self._optimizer, perf_counter()
-        batch_loss(self.assembly, ready)[0].backward()
+        backpropagate(self.assembly, ready, 0, 0)
         optimizer.step(lr)
         if self.assembly.device.type == "cuda":
             torch.cuda.synchronize(self.assembly.device)

@@ -7,6 +7,9 @@ from torch import Tensor
 from gnnbench.training.assembly import Assembly
 from gnnbench.training.feeder import Ready
 
+type Shown = dict[str, Tensor | float]
+"""A GPU's numbers stay there, as reading one waits for it."""
+
 
 class Counts(NamedTuple):
     batches: int = 0
@@ -26,8 +29,8 @@ def batch_loss(assembly: Assembly, ready: Ready, key: int = 0) -> tuple[Tensor, 
     return loss if output.penalty is None else loss + output.penalty, {"loss": loss, **output.extras}
 
 
-def backpropagate(assembly: Assembly, ready: Ready, epoch: int, step: int) -> dict[str, Tensor]:
+def backpropagate(assembly: Assembly, ready: Ready, epoch: int, step: int) -> Shown:
     """Add to the weights' gradients. Returns what to show, each times the batch's examples."""
-    total, shown = batch_loss(assembly, ready, hash((assembly.seed, assembly.fold, epoch, step)) % 2**62)
-    total.backward()
-    return {name: value.detach() * ready.examples for name, value in shown.items()}
+    key = hash((assembly.seed, assembly.fold, epoch, step)) % 2**62
+    shown = assembly.network.tape.backpropagate(lambda: batch_loss(assembly, ready, key))
+    return {name: (v.item() if v.is_cpu else v.detach()) * ready.examples for name, v in shown.items()}
