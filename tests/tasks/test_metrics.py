@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import rankdata
 from sklearn import metrics as sk
 
-from gnnbench.tasks.metrics import best_threshold, ranking, score
+from gnnbench.tasks.metrics import best_threshold, ranking, scores
 
 BY_GUESS = {
     "accuracy": sk.accuracy_score,
@@ -13,6 +13,10 @@ BY_GUESS = {
 }
 BY_RANK = {"roc_auc": sk.roc_auc_score, "average_precision": sk.average_precision_score}
 BY_ERROR = {"rmse": sk.root_mean_squared_error, "mae": sk.mean_absolute_error, "r2": sk.r2_score}
+
+
+def score(name, *arguments):
+    return scores([name], *arguments)[name]
 
 
 @pytest.fixture(params=range(4))
@@ -32,9 +36,7 @@ def test_labels_with_ties_and_blanks_score_as_in_scikit_learn(rng):
 
 def test_classes_score_as_scikit_learns_macro_average(rng):
     truth, outputs = rng.integers(4, size=200), rng.dirichlet(np.ones(4), 200)
-    ours = {
-        name: score(name, "multiclass", outputs, truth[:, None].astype(float)) for name in BY_GUESS | BY_RANK
-    }
+    ours = scores(BY_GUESS | BY_RANK, "multiclass", outputs, truth[:, None].astype(float))
     expected = {
         name: f(truth, outputs.argmax(1), average="macro")
         for name, f in BY_GUESS.items()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gnnbench.config.tasks import RANKING_METRICS
+from gnnbench.config.tasks import RANKING_METRICS, LinkTask
 from gnnbench.dataset import TEST, TRAIN, VAL
 from gnnbench.examples import PARTS
 from gnnbench.prediction.conform import UNKNOWN_CLASS
@@ -40,24 +40,19 @@ def score_rows(
                 'trained or validated on. If they are the same rows, only the "unseen" score is a fair one.'
             )
 
-    def score(name: str, chosen: np.ndarray) -> float | None:
-        if name in RANKING_METRICS:
-            links, others = (raw[chosen & (labels[:, 0] == side), 0] for side in (1, 0))
-            k = getattr(trained.config.task, "hits_k", 0)
-            return (
-                metrics.ranking(name, links, others.reshape(shape), k) if len(links) and len(others) else None
-            )
-        by_rank = name in ("roc_auc", "average_precision") and target.kind != "multiclass"
-        values = raw if by_rank else outputs
-        return metrics.score(name, target.kind, values[chosen], labels[chosen], trained.threshold)
+    def score(chosen: np.ndarray) -> Scores:
+        names, own, truth = metrics.metric_names(target.kind), raw[chosen], labels[chosen]
+        found = metrics.scores(names, target.kind, outputs[chosen], truth, trained.threshold, own)
+        if isinstance(task := trained.config.task, LinkTask):
+            links, others = (own[truth[:, 0] == side, 0] for side in (1, 0))
+            for name in RANKING_METRICS:
+                both = len(links) and len(others)
+                found[name] = (
+                    metrics.ranking(name, links, others.reshape(shape), task.hits_k) if both else None
+                )
+        return found
 
-    names = metrics.metric_names(target.kind, links=trained.config.task.kind == "link")
-    scores = {
-        group: {name: score(name, chosen) for name in names}
-        for group, chosen in groups.items()
-        if chosen.any()
-    }
-    return scores, tuple(notes)
+    return {group: score(chosen) for group, chosen in groups.items() if chosen.any()}, tuple(notes)
 
 
 def _seen_ids(subject: Subject, rows: int) -> np.ndarray:

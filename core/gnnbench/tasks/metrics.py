@@ -4,82 +4,78 @@
 Classes and label columns are scored one against the rest, and those with a defined score are averaged.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection
 
 import numpy as np
 
-from gnnbench.config.tasks import RANKING_METRICS, REGRESSION_METRICS
+from gnnbench.config.tasks import REGRESSION_METRICS
 from gnnbench.tasks.labels import LabelKind
 
-_CLASS_METRICS = ("accuracy", "precision", "recall", "f1", "roc_auc", "average_precision")
+BY_RANK = ("roc_auc", "average_precision")
+_CLASS_METRICS = ("accuracy", "precision", "recall", "f1", *BY_RANK)
 
 
-def metric_names(kind: LabelKind, links: bool) -> tuple[str, ...]:
-    if kind == "regression":
-        return REGRESSION_METRICS
-    return _CLASS_METRICS + RANKING_METRICS if links else _CLASS_METRICS
+def metric_names(kind: LabelKind) -> tuple[str, ...]:
+    return REGRESSION_METRICS if kind == "regression" else _CLASS_METRICS
 
 
-def score(
-    name: str, kind: LabelKind, outputs: np.ndarray, labels: np.ndarray, threshold: float = 0.5
-) -> float | None:
-    if kind == "multiclass" and name == "accuracy":
-        return accuracy(outputs.argmax(1), labels)
-    defined = [value for value in column_scores(name, kind, outputs, labels, threshold) if value is not None]
-    return float(np.mean(defined)) if defined else None
+def scores(
+    names: Collection[str], kind: LabelKind, outputs: np.ndarray, labels: np.ndarray, threshold: float = 0.5,
+    raw: np.ndarray | None = None,
+) -> dict[str, float | None]:  # fmt: skip
+    """None where undefined. Label columns are ranked by `raw`, as a sigmoid rounds confident scores into ties."""
+    ranks, columns = not set(names).isdisjoint(BY_RANK), []
+    winners = outputs.argmax(1) if kind == "multiclass" else None
+    for i, output in enumerate(outputs.T):
+        if winners is not None:
+            columns.append(
+                _of_class(labels[:, 0] == i, winners == i, output if ranks else None, only_seen=True)
+            )
+        elif not (known := ~np.isnan(labels[:, i])).any():
+            continue
+        elif kind == "regression":
+            columns.append(_of_numbers(labels[known, i], output[known]))
+        else:
+            order = (outputs if raw is None else raw)[known, i] if ranks else None
+            columns.append(_of_class(labels[known, i] == 1, output[known] >= threshold, order))
+    defined = {name: [column[name] for column in columns if name in column] for name in names}
+    if winners is not None and "accuracy" in names:
+        defined["accuracy"] = [accuracy(winners, labels)]
+    return {name: float(np.mean(values)) if values else None for name, values in defined.items()}
 
 
 def accuracy(winners: np.ndarray, labels: np.ndarray) -> float:
     return float(np.mean(winners == labels[:, 0]))
 
 
-def column_scores(
-    name: str, kind: LabelKind, outputs: np.ndarray, labels: np.ndarray, threshold: float = 0.5
-) -> Iterator[float | None]:
-    """The score of each class or label column; None where it is undefined."""
-    winner = outputs.argmax(1) if kind == "multiclass" else None
-    for column, output in enumerate(outputs.T):
-        if winner is not None:
-            truth, guess = labels[:, 0] == column, winner == column
-            yield _of_classes(name, truth, output, guess) if truth.any() or guess.any() else None
-        elif not (known := ~np.isnan(labels[:, column])).any():
-            yield None
-        elif kind == "regression":
-            yield _of_numbers(name, labels[known, column], output[known])
-        else:
-            yield _of_classes(name, labels[known, column] == 1, output[known], output[known] >= threshold)
-
-
-def _of_numbers(name: str, truth: np.ndarray, output: np.ndarray) -> float | None:
+def _of_numbers(truth: np.ndarray, output: np.ndarray) -> dict[str, float]:
     error = output - truth
-    match name:
-        case "mae":
-            return float(np.abs(error).mean())
-        case "rmse":
-            return float(np.sqrt(np.square(error).mean()))
-    return float(1 - np.square(error).mean() / truth.var()) if np.ptp(truth) else None
+    square = np.square(error).mean()
+    found = {"mae": np.abs(error).mean(), "rmse": np.sqrt(square)}
+    return found | {"r2": 1 - square / truth.var()} if np.ptp(truth) else found
 
 
-def _of_classes(name: str, truth: np.ndarray, output: np.ndarray, guess: np.ndarray) -> float | None:
-    hits = np.count_nonzero(truth & guess)
-    positives, guessed = int(np.count_nonzero(truth)), int(np.count_nonzero(guess))
-    match name:
-        case "accuracy":
-            return float(np.mean(truth == guess))
-        case "precision":
-            return float(hits / max(guessed, 1))
-        case "recall":
-            return float(hits / max(positives, 1))
-        case "f1":
-            return float(2 * hits / max(positives + guessed, 1))
-    if positives in (0, len(truth)):
-        return None
-    ours, others = np.sort(output[truth]), np.sort(output[~truth])
-    beaten = np.searchsorted(others, ours)
-    if name == "roc_auc":
-        return float(np.mean(beaten + np.searchsorted(others, ours, "right")) / 2 / len(others))
-    found = positives - np.searchsorted(ours, ours)
-    return float(np.mean(found / (found + len(others) - beaten)))
+def _of_class(
+    truth: np.ndarray, guess: np.ndarray, order: np.ndarray | None, *, only_seen: bool = False
+) -> dict[str, float]:
+    """With `only_seen`, a class that is neither true nor guessed of any row has no scores."""
+    hits, positives, guessed = (int(np.count_nonzero(rows)) for rows in (truth & guess, truth, guess))
+    if only_seen and not positives + guessed:
+        return {}
+    found = {
+        "accuracy": (len(truth) - positives - guessed + 2 * hits) / len(truth),
+        "precision": hits / max(guessed, 1),
+        "recall": hits / max(positives, 1),
+        "f1": 2 * hits / max(positives + guessed, 1),
+    }
+    if order is None or positives in (0, len(truth)):
+        return found
+    ours, others = np.sort(order[truth]), np.sort(order[~truth])
+    beaten, reached = np.searchsorted(others, ours), positives - np.searchsorted(ours, ours)
+    return found | {
+        "roc_auc": np.mean(beaten + np.searchsorted(others, ours, "right")) / 2 / len(others),
+        "average_precision": np.mean(reached / (reached + len(others) - beaten)),
+    }
 
 
 def operating_points(truth: np.ndarray, output: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

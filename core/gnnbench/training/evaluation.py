@@ -74,23 +74,27 @@ class Evaluator:
             return 0.5
         return metrics.best_threshold(predictions.outputs, self.labels)
 
-    def score(self, name: str, predictions: Predictions, threshold: float | None = None) -> float | None:
-        """With no threshold, this part's own best."""
+    def score(self, name: str, predictions: Predictions) -> float | None:
+        """At this part's own best threshold. It computes no probability that it does not need."""
         if name in RANKING_METRICS:
             found, others = np.split(predictions.scores[:, 0], [len(self._part.rows)])
             k = getattr(self._assembly.config.task, "hits_k", 0)
             return metrics.ranking(name, found, others.reshape(self._part.negatives.shape[:-1]), k)
-        if name in ("roc_auc", "average_precision") and self._kind != "multiclass":
-            return metrics.score(name, self._kind, predictions.scores, self.labels)
+        if name in metrics.BY_RANK and self._kind != "multiclass":
+            return metrics.scores([name], self._kind, predictions.scores, self.labels)[name]
         if name == "accuracy" and self._kind == "multiclass":
             return metrics.accuracy(predictions.winners, self.labels)
-        if threshold is None:
-            threshold = self.threshold(predictions)
-        return metrics.score(name, self._kind, predictions.outputs, self.labels, threshold)
+        return metrics.scores(
+            [name], self._kind, predictions.outputs, self.labels, self.threshold(predictions)
+        )[name]
 
     def all_scores(self, predictions: Predictions, threshold: float) -> Scores:
-        names = metrics.metric_names(self._kind, links=self._assembly.config.task.kind == "link")
-        return {name: self.score(name, predictions, threshold) for name in names}
+        names = metrics.metric_names(self._kind)
+        found = metrics.scores(
+            names, self._kind, predictions.outputs, self.labels, threshold, predictions.scores
+        )
+        ranked = RANKING_METRICS if self._assembly.config.task.kind == "link" else ()
+        return found | {name: self.score(name, predictions) for name in ranked}
 
     def baselines(self) -> dict[str, Scores]:
         """For links, what counting common neighbors in the same message edges scores."""
@@ -102,7 +106,7 @@ class Evaluator:
         dataset = self._assembly.experiment.dataset
         graph = Graph.from_edges(dataset.edge_index[:, self._part.scope.edges], dataset.nodes.rows)
         counts = Predictions(0, torch.from_numpy(common_neighbors(graph, self.seeds)[:, None]), Tensor.numpy)
-        names = ("roc_auc", "average_precision", *RANKING_METRICS)
+        names = (*metrics.BY_RANK, *RANKING_METRICS)
         return {"common_neighbors": {name: self.score(name, counts) for name in names}}
 
     def undefined_columns(self) -> int:
