@@ -26,7 +26,7 @@ bench: $(VENV)/.installed-dev $(PEER)
 gpu: $(VENV)/.installed-dev
 	$(BIN)/python -c 'import torch; torch.ones(1, device="cuda")'
 	$(BIN)/pytest tests/gpu --numprocesses 4
-	$(BIN)/python -m benchmarks.speed gpu --memory 64
+	$(BIN)/python -m benchmarks.speed gpu --memory 64 --seconds 0
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

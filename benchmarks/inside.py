@@ -11,9 +11,9 @@ import torch
 from gnnbench.config.data import Data, Generator
 from gnnbench.config.presets import load_config
 from gnnbench.data.load import load_dataset
-from gnnbench.kernels.threads import set_threads
 from gnnbench.sampling.cluster import Cluster
 from gnnbench.training.assembly import Assembly
+from gnnbench.training.devices import set_up_device
 from gnnbench.training.experiment import load_source, prepare
 from gnnbench.training.memory import read_memory
 
@@ -91,7 +91,7 @@ def sampling(preset: Path) -> None:
 
 def _assemble(preset: Path) -> Assembly:
     config = load_config(str(preset), [])
-    set_threads(config.train.threads)
+    set_up_device(config.train, _CPU)
     experiment = prepare(config, load_source(config))
     return Assembly(experiment, *experiment.repeats[0], _CPU)
 

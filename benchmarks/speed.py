@@ -10,9 +10,11 @@ import platform
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
+from statistics import median, median_low
+from time import perf_counter
 
 from benchmarks.cases import GROUPS, Case
 from benchmarks.report import Row, as_json, markdown, markdown_row
@@ -20,6 +22,8 @@ from benchmarks.sides import Bench, SideError, Timing
 from gnnbench.errors import suggest
 from gnnbench.paths import cache_dir, runs_dir
 from gnnbench.runs.limits import usable_cores
+
+_MOST_TURNS = 5
 
 
 def main() -> int:
@@ -39,7 +43,7 @@ def main() -> int:
         for group, cases in GROUPS.items():
             for case in cases:
                 if {group, case.name} & set(options.cases):
-                    groups.setdefault(group, []).append(_measure(bench, case))
+                    groups.setdefault(group, []).append(_measure(bench, case, options.seconds))
     setting = {
         "machine": platform.platform(),
         "threads": options.threads,
@@ -55,16 +59,27 @@ def main() -> int:
     return int(any(isinstance(row.ours, str) or row.mismatch for rows in groups.values() for row in rows))
 
 
-def _measure(bench: Bench, case: Case) -> Row:
-    def attempt(side: Callable[[Case], Timing]) -> Timing | str:
-        try:
-            return side(case)
-        except SideError as error:
-            return f"failed: {error}"
-
-    row = Row(case, attempt(bench.ours), attempt(bench.theirs) if bench.peer and case.peer else "not run")
+def _measure(bench: Bench, case: Case, seconds: float) -> Row:
+    """The sides take turns, so that a slow spell of the machine falls on both."""
+    sides = [bench.ours, bench.theirs] if bench.peer and case.peer else [bench.ours]
+    timings: list[list[Timing]] = [[], []]
+    failures, began = ["", "" if sides[1:] else "not run"], perf_counter()
+    for _ in range(_MOST_TURNS):
+        for i, side in enumerate(sides):
+            try:
+                timings[i].append(side(case))
+            except SideError as error:
+                failures[i] = f"failed: {error}"
+        if any(failures) or perf_counter() - began > seconds:
+            break
+    row = Row(case, *(failure or _middle(own) for failure, own in zip(failures, timings, strict=True)))
     print(markdown_row(row), file=sys.stderr, flush=True)
     return row
+
+
+def _middle(turns: list[Timing]) -> Timing:
+    peak = median_low(turn.peak_bytes for turn in turns)
+    return replace(turns[-1], seconds=median(turn.seconds for turn in turns), peak_bytes=peak)
 
 
 def _options() -> argparse.Namespace:
@@ -82,6 +97,12 @@ def _options() -> argparse.Namespace:
     add("--peer", type=Path, default=os.environ.get("PEER"), help="the peer's Python (default: $PEER)")
     add("--plain-peer", action="store_true", help="PyG with dense features and without huge pages")
     add("--threads", type=int, default=usable_cores())
+    add(
+        "--seconds",
+        type=float,
+        default=45,
+        help="a case takes turns until this long has passed (default: 45)",
+    )
     add("--timeout", type=float, default=900, help="seconds for each process (default: 900)")
     add("--memory", type=float, default=12, help="GB for each process (default: 12)")
     add("--json", type=Path, help="also write the results to this file")

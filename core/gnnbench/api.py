@@ -8,7 +8,6 @@ from typing import Any
 from gnnbench.config.presets import read_preset
 from gnnbench.config.schema import Config
 from gnnbench.config.settings import Settings, build_config, flatten, merge, nest, overlay, tidy
-from gnnbench.data.objects import from_object
 from gnnbench.data.store import MANIFEST, save_dataset
 from gnnbench.errors import InputError
 from gnnbench.paths import home
@@ -95,6 +94,8 @@ def _nested(settings: Mapping[str, Any]) -> Settings:
 
 def _kept(data: object, settings: Settings) -> Path:
     """The object as a folder beside the runs, not in the cache: a run needs it to resume and to predict."""
+    from gnnbench.data.objects import from_object  # It imports PyG, which takes seconds.
+
     given = flatten(settings)
     label = given.get("task.label", ())
     dataset = from_object(data, given.get("data.directed"), [label] if isinstance(label, str) else label)

@@ -81,6 +81,13 @@ def test_scores_of_inferred_rows_equal_the_networks(form):
         assert_close(scores, network.eval()(network.stage(whole(GRAPH, 2, pairs), inputs)).scores)
 
 
+USABLE = {
+    "ARMAConv", "ChebConv", "ClusterGCNConv", "EGConv", "FeaStConv", "FiLMConv", "GATConv", "GATv2Conv",
+    "GCNConv", "GENConv", "GeneralConv", "GraphConv", "HypergraphConv", "LEConv", "MFConv", "MixHopConv",
+    "ResGatedGraphConv", "SAGEConv", "SGConv", "SSGConv", "SuperGATConv", "TAGConv", "TransformerConv",
+}  # fmt: skip
+
+
 @pytest.mark.parametrize("name", sorted(set(conv.__all__) - {"MessagePassing"}))
 def test_each_of_pygs_convolutions_is_refused_or_exact_on_a_few_nodes(chunk, name):
     """Whether one reads further than its own messages is judged from its signature alone."""
@@ -89,6 +96,7 @@ def test_each_of_pygs_convolutions_is_refused_or_exact_on_a_few_nodes(chunk, nam
     try:
         network = build(SHAPE, layer=f"pyg:{name}", hidden=24, post_layers=1, options=options).eval()
     except InputError as error:
+        assert name not in USABLE
         assert f"pyg:{name} cannot be used" in str(error)
         return
     inputs, nodes = Inputs(features(120, 24), EDGE_X, "cpu"), np.arange(0, 120, 17, dtype=np.int32)

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import networkx as nx
@@ -12,7 +14,17 @@ from gnnbench.errors import InputError, RunError
 from gnnbench.runs.folder import find_run
 from gnnbench.runs.view import RunView
 from gnnbench.training.stored import load_model
-from tests.planted import classes, communities, curve, fit, numbers, one_graph, rings_and_trees, with_columns
+from tests.planted import (
+    classes,
+    communities,
+    curve,
+    fit,
+    numbers,
+    one_graph,
+    rings_and_trees,
+    stored,
+    with_columns,
+)
 from tests.training.test_combinations import STRATEGIES
 
 
@@ -187,3 +199,13 @@ def test_half_features_learn_nearly_the_same_and_refuse_what_they_cannot_hold(st
     huge = replace(dataset, nodes=replace(dataset.nodes, matrix=dataset.nodes.matrix * 1e6))
     with pytest.raises(InputError, match="up to 65,504"):
         fit(huge, settings | {"features.half": True})
+
+
+def test_training_and_predicting_from_python_load_no_library_that_they_do_not_need():
+    script = (
+        "import sys, gnnbench; result = gnnbench.train({'data.path': sys.argv[1], 'train.epochs': 1});"
+        "gnnbench.predict(result); print(*sys.modules)"
+    )
+    modules = subprocess.check_output([sys.executable, "-c", script, stored(communities())], text=True)
+    assert "gnnbench.training.loop" in modules.split()
+    assert not {"torch_geometric", "networkx", "sympy"} & set(modules.split())

@@ -79,8 +79,9 @@ def _reach(
         if last or hops == layers:
             break
         for hearer in order[done:found]:
-            for node in indices[indptr[hearer] : indptr[hearer + 1]]:
-                order[found], found, met[node] = node, found + (not met[node]), True
+            for e in range(indptr[hearer], indptr[hearer + 1]):
+                sender = np.uint32(indices[e])
+                order[found], found, met[sender] = sender, found + (not met[sender]), True
         done = sizes[hops]
     return order[:found], sizes[: hops + 1]
 
@@ -99,5 +100,5 @@ def _renumber(
     for i in range(hearers):
         shift = indptr[order[i]] - starts[i]
         for e in range(starts[i], starts[i + 1]):
-            senders[e] = place[indices[e + shift]]
+            senders[np.uint64(e)] = place[np.uint32(indices[np.uint64(e + shift)])]
     return place, starts, senders

@@ -48,6 +48,8 @@ class Inference:
         self._step = chunk_rows(
             max(*encoder.widths[1:], 0 if inputs.is_sparse else inputs.width), inputs.device
         )
+        if not self._blocks:  # Each row is read once, so larger chunks would only leave the cache.
+            self._step = max(self._step // 8, 1)
         self._feed: Feed | None = None
         if self._sources <= self._step and self._depth:
             self._feed = encoder.stage(self._nodes, self._blocks, inputs, training=False)

@@ -35,9 +35,6 @@ GRACE_SECONDS = 60
 TRAINER_ENVIRONMENT = {
     # Huge pages halve the page faults of fresh tensors. torch reads this when it loads.
     "THP_MEM_ALLOC_ENABLE": "1",
-    # glibc raises these limits only after a large block is freed. Until then each batch's arrays fault anew.
-    "MALLOC_MMAP_THRESHOLD_": str(2**25),
-    "MALLOC_TRIM_THRESHOLD_": str(2**26),
     # A native crash leaves the Python stack in the log.
     "PYTHONFAULTHANDLER": "1",
     "PYTHONUNBUFFERED": "1",

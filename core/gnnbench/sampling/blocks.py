@@ -70,9 +70,10 @@ def numbering(num_nodes: int) -> Iterator[Numbering]:
 def _number(nodes: np.ndarray, number: np.ndarray, met: np.ndarray, count: int) -> tuple[np.ndarray, int]:
     numbers = np.empty(len(nodes), np.int32)
     for i in range(len(nodes)):
-        known = number[nodes[i]]  # With no branch, which would be a coin's toss.
-        numbers[i] = number[nodes[i]] = known + (known < 0) * (count + 1)
-        met[count] = nodes[i]
+        node = np.uint32(nodes[i])  # Unsigned, it is not checked for counting from the end.
+        known = number[node]  # With no branch, which would be a coin's toss.
+        numbers[i] = number[node] = known + (known < 0) * (count + 1)
+        met[np.uint32(count)] = node
         count += known < 0
     return numbers, count
 
@@ -128,11 +129,11 @@ def induce(graph: Graph, nodes: np.ndarray) -> tuple[Graph, np.ndarray]:
 def spans(indptr: np.ndarray, frontier: np.ndarray, fanout: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Where each node's messages start in the graph, how many it has, and where those kept end in the batch."""
     starts, degrees = np.empty((2, len(frontier)), np.int64)
-    ends = np.zeros(len(frontier) + 1, np.int64)
+    ends, end = np.zeros(len(frontier) + 1, np.int64), 0
     for i in range(len(frontier)):
-        starts[i] = indptr[frontier[i]]
-        degrees[i] = indptr[frontier[i] + 1] - starts[i]
-        ends[i + 1] = ends[i] + min(degrees[i], fanout)
+        start, stop = indptr[np.uint32(frontier[i])], indptr[np.uint32(frontier[i] + 1)]
+        end += min(stop - start, fanout)
+        starts[i], degrees[i], ends[i + 1] = start, stop - start, end
     return starts, degrees, ends
 
 
@@ -155,7 +156,7 @@ def _listen(
 
 
 def _joined(hops: list[Messages], degree: np.ndarray) -> Block:
-    indptr = np.cumsum(np.concatenate([[0], *(hop.counts for hop in hops)]))
+    indptr = np.cumulative_sum(np.concatenate([hop.counts for hop in hops]), include_initial=True)
     weight = None
     if any(hop.weight is not None for hop in hops):
         weights = [np.ones(len(hop.senders)) if hop.weight is None else hop.weight for hop in hops]

@@ -3,6 +3,7 @@
 import json
 import os
 
+import numpy as np
 import torch
 
 from gnnbench.config.schema import Train
@@ -46,6 +47,8 @@ def set_up_device(train: Train, device: torch.device, sharers: int = 1) -> int:
     """Returns the number of cores to use, when `sharers` processes have the machine between them."""
     cores = train.threads or max(usable_cores() // sharers, 1)
     set_threads(train.threads or min(cores, torch.get_num_threads()))
+    # glibc keeps freed blocks no larger than the largest that it has seen, up to 32 MiB. Others fault anew.
+    np.empty(31 * 2**20, np.uint8)
     if device.type == "cuda":
         torch.cuda.set_device(device)
         torch.cuda.reset_peak_memory_stats(device)
@@ -56,8 +59,6 @@ def set_up_device(train: Train, device: torch.device, sharers: int = 1) -> int:
 
 
 def _probe() -> dict[str, object]:
-    import numpy as np
-
     from gnnbench.jit import numba, random_bits
 
     random_bits(0, 0)

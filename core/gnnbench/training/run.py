@@ -151,9 +151,12 @@ class _Run:
         validated = validation.predict()
         threshold = validation.threshold(validated)
         self._store_model(assembly, started.repeat, best, threshold)
+        give_back()  # The layers make room for the metrics.
+        val = validation.all_scores(validated, threshold)
+        del validated
         test = Evaluator(assembly, assembly.parts[2])
         tested = test.predict()
-        give_back()  # The layers make room for the metrics.
+        give_back()
         if undefined := test.undefined_columns():
             self._note(
                 f"Test ROC-AUC and average precision are means over {target.outputs - undefined} of "
@@ -170,7 +173,7 @@ class _Run:
             fold=assembly.fold,
             best_epoch=at.best_epoch,
             epochs=at.epoch - 1,
-            val=validation.all_scores(validated, threshold),
+            val=val,
             test=test.all_scores(tested, threshold),
             baselines=test.baselines(),
             threshold=threshold if target.kind == "binary" else None,
