@@ -46,6 +46,8 @@ def add_outer(a: Tensor, b: Tensor, into: Tensor, bf16: bool = False, skip_b: bo
     if bf16 or not (AVX2 and compiled(a)):
         product(a.T, b, into=into, bf16=bf16)
         return
+    if min(a.shape[1], b.shape[1]) < LANES:  # The right factor's rows should fill a register.
+        skip_b = b.shape[1] < a.shape[1]
     left, right = (b, a) if skip_b else (a, b)
     (depth, rows), width = left.shape, right.shape[1]
     assert right.shape[0] == depth

@@ -14,7 +14,6 @@ from gnnbench.kernels.dense import add_rows, transposed
 from gnnbench.kernels.edges import EdgeList, joined
 from gnnbench.kernels.gradients import give_away
 from gnnbench.kernels.lanes import (
-    LANES,
     Lanes,
     given,
     if_less,
@@ -22,12 +21,16 @@ from gnnbench.kernels.lanes import (
     lowest_bit,
     nonzeros,
     store,
-    zeros4,
     zeros64,
+    zeros_of,
 )  # fmt: skip
 from gnnbench.kernels.sparse import Sparse
 from gnnbench.kernels.tape import Operation
 from gnnbench.kernels.threads import Floats, Ints, Longs, Loop, inlined, pieces
+
+# A bond has about a dozen features, mostly zeros, and this many are searched at a time.
+_SCANNED = 16
+_scanned = zeros_of(_SCANNED)
 
 
 def edge_sum(x: Tensor, edges: EdgeList, features: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
@@ -88,8 +91,8 @@ class _EdgeSum(Operation):
 def _message(own: Lanes, e: int, c: int, factors: tuple) -> Lanes:
     """own + W f_e, from channel c on."""
     features, weights, width, depth = factors
-    for first in range(0, depth, 64):
-        bits = nonzeros(load_like(zeros64(), features, e * depth + first, depth - first))
+    for first in range(0, depth, _SCANNED):
+        bits = nonzeros(load_like(_scanned(), features, e * depth + first, depth - first))
         while bits:
             k, bits = first + lowest_bit(bits), bits & bits - 1
             own += load_like(own, weights, k * width + c, width - c) * features[e * depth + k]
@@ -101,9 +104,9 @@ def _sum(
     piece: int, start: int, stop: int, indptr: Longs, indices: Ints, weight: Floats, x: Floats, features: Floats,
     weights: Floats, bias: Floats, out: Floats, width: int, depth: int,
 ) -> None:  # fmt: skip
-    zero, factors = zeros4(), (features, weights, width, depth)
+    zero, factors = zeros64(), (features, weights, width, depth)
     for row in range(start, stop):
-        for c in range(0, width, 4 * LANES):
+        for c in range(0, width, 64):
             count = width - c
             running, offset = load_like(zero, x, row * width + c, count), load_like(zero, bias, c, count)
             for e in range(indptr[row], indptr[row + 1]):
@@ -119,9 +122,9 @@ def _gradient(
     width: int, depth: int,
 ) -> None:  # fmt: skip
     """By sender. Each piece adds the gradients of Wᵀ and then of b to its own `sums`."""
-    zero, factors = zeros4(), (features, weights, width, depth)
+    zero, factors = zeros64(), (features, weights, width, depth)
     for node in range(start, stop):
-        for c in range(0, width, 4 * LANES):
+        for c in range(0, width, 64):
             at, count, corner = node * width + c, width - c, piece * (depth + 1) * width + c
             own, running = load_like(zero, x, at, count) + load_like(zero, bias, c, count), zero
             for entry in range(indptr[node], indptr[node + 1]):
@@ -131,8 +134,8 @@ def _gradient(
                 )
                 g = if_less(0, _message(own, e, c, factors), g, 0)
                 running += g
-                for first in range(0, depth, 64):
-                    bits = nonzeros(load_like(zeros64(), features, e * depth + first, depth - first))
+                for first in range(0, depth, _SCANNED):
+                    bits = nonzeros(load_like(_scanned(), features, e * depth + first, depth - first))
                     while bits:
                         k, bits = first + lowest_bit(bits), bits & bits - 1
                         to = corner + k * width

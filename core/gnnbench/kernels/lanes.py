@@ -227,8 +227,11 @@ def scratch_of(count: int, kind: type) -> Callable[[], Any]:
 
 @_instruction(lambda *_: types.int64)
 def nonzeros(builder: Any, value: Any) -> Any:
-    """A bit for each of 64 lanes that is not zero."""
-    return builder.bitcast(builder.fcmp_unordered("!=", value, value.type(None)), _I64)
+    """A bit for each of up to 64 lanes that is not zero."""
+    bits = builder.bitcast(
+        builder.fcmp_unordered("!=", value, value.type(None)), ir.IntType(value.type.count)
+    )
+    return builder.zext(bits, _I64)
 
 
 @_instruction(lambda *_: types.int64)
