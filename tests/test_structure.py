@@ -46,7 +46,7 @@ def test_common_neighbors_equal_networkx(pair):
     simple = nx.Graph(pair[0])
     pairs = np.transpose(np.triu_indices(62, 1)).astype(np.int32)
     assert structure.common_neighbors(pair[1], pairs).tolist() == [
-        len(nx.common_neighbors(simple, *p)) for p in pairs
+        len(set(nx.common_neighbors(simple, *p))) for p in pairs
     ]
 
 

@@ -9,6 +9,7 @@ from gnnbench.runs.torchrun import is_follower, world_size
 
 def main() -> None:
     if is_follower():  # Rank 0 reads the arguments, and tells the others what to do.
+        os.dup2(2, 1)  # Older gloo greets on stdout, which is shared with rank 0's result.
         os.execv(sys.executable, [sys.executable, "-P", "-m", TRAINER])
     if world_size() > 1 and "--foreground" not in sys.argv:
         sys.argv.append("--foreground")

@@ -44,7 +44,7 @@ def test_two_hop_edges_make_the_graphs_square():
     reference = nx.gnm_random_graph(30, 40, seed=0)
     index = with_two_hops(Edges(np.transpose(reference.edges), 30, False, None, np.array([0, 30]))).index
     assert index.shape[1] == nx.power(reference, 2).size()
-    assert nx.utils.edges_equal(index.T.tolist(), nx.power(reference, 2).edges)
+    assert set(map(frozenset, index.T.tolist())) == set(map(frozenset, nx.power(reference, 2).edges))
 
 
 def test_each_graph_gets_its_own_virtual_node():
