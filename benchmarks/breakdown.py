@@ -7,7 +7,7 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from statistics import median
 from time import perf_counter
@@ -60,7 +60,7 @@ def _on_gpu(spent: Counter[str]) -> Iterator[None]:
 
 
 def profile(case: Case, folder: Path) -> str:
-    """The last epoch is watched. Watching slows it, so shares are of the median of the others."""
+    """The last epoch is watched. torch's profiler slows it, so a GPU's shares are of the others' median."""
     settings, spent, seconds = case.preset, Counter[str](), []
     settings["train"]["seeds"] = [0]
     if graph := settings["data"].get("path"):
@@ -71,16 +71,14 @@ def profile(case: Case, folder: Path) -> str:
     plain: Callable[[loop.Loop], Any] = getattr(loop.Loop, name)
 
     def epoch(self: loop.Loop) -> Any:
-        if len(seconds) == case.epochs - 1:
-            with watch(spent):
-                return plain(self)
-        began, result = perf_counter(), plain(self)
-        seconds.append(perf_counter() - began)
+        with watch(spent) if len(seconds) == case.epochs - 1 else nullcontext():
+            began, result = perf_counter(), plain(self)
+            seconds.append(perf_counter() - began)
         return result
 
     with patch.object(loop.Loop, name, epoch):
         gnnbench.train(settings)
-    wall = median(seconds[1:])
+    wall = seconds[-1] if case.device == "cpu" else median(seconds[1:-1])
     shares = ", ".join(f"{kernel} {time / wall:.0%}" for kernel, time in spent.most_common(_SHOWN))
     return f"{case.name}: {1000 * wall:.4g} ms, {spent.total() / wall:.0%} in kernels: {shares}"
 
