@@ -18,6 +18,14 @@ def home(tmp_path, monkeypatch):
     return tmp_path / "home"
 
 
+@pytest.fixture(autouse=True, scope="session")
+def pygs_layers_work_on_any_python():
+    """Many tests build one as their reference."""
+    from gnnbench.models.pyg import mend_inspector
+
+    mend_inspector()
+
+
 @pytest.fixture
 def real_data():
     """The folder of PyG dataset roots. The folders `files` and `ogb` lie beside it."""

@@ -1,3 +1,7 @@
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -270,3 +274,12 @@ def test_a_pyg_layer_on_shrinking_blocks_gives_the_whole_graphs_rows():
 def test_a_layer_that_cannot_be_built_says_why(model, message):
     with pytest.raises(InputError, match=message):
         build({"features": 5, "outputs": 3}, **model)
+
+
+def test_a_pyg_layer_is_built_without_the_call_that_python_3_15_refuses():
+    """In a process of its own, as this one has been mended for all tests. Python 3.14 only warns."""
+    script = (
+        "from tests.models.cases import build; build({'features': 3, 'outputs': 2}, layer='pyg:GATv2Conv')"
+    )
+    command = [sys.executable, "-W", "error:Failing to pass a value to the 'type_params'", "-c", script]
+    assert subprocess.run(command, cwd=Path(__file__).parents[2]).returncode == 0

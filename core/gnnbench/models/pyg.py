@@ -1,7 +1,8 @@
 """Any convolution of PyTorch Geometric, by name."""
 
 import inspect
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, get_type_hints
 
 import torch
 from torch import Tensor
@@ -94,8 +95,20 @@ def is_local(layer: str) -> bool:
 def _convolution(layer: str) -> Any:
     from torch_geometric.nn import conv
 
+    mend_inspector()
     name = layer.removeprefix("pyg:")
     names = [known for known in conv.__all__ if known != "MessagePassing"]
     if name not in names:
         raise InputError(f'PyTorch Geometric has no convolution "{name}". {suggest(name, names)}')
     return getattr(conv, name)
+
+
+def mend_inspector() -> None:
+    """PyG 2.8 reads its layers' annotations through a private call that Python 3.15 refuses."""
+    from torch_geometric import inspector
+
+    def eval_type(value: Any, names: dict[str, Any]) -> Any:
+        holder = SimpleNamespace(__annotations__={"value": value})
+        return value and get_type_hints(holder, names, include_extras=True)["value"]
+
+    inspector.eval_type = eval_type
