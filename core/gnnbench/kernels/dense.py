@@ -1,6 +1,5 @@
 """Dense products and sums, outside autograd. Off x86, and on a GPU, the products are torch's."""
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -8,7 +7,7 @@ from gnnbench.kernels.buffers import empty
 from gnnbench.kernels.device import compiled
 from gnnbench.kernels.lanes import AVX2, BF16, LANES, load_like, store, zeros4
 from gnnbench.kernels.threads import Floats, Loop, pieces
-from gnnbench.kernels.tiles import DEPTH, PANEL, multiply
+from gnnbench.kernels.tiles import DEPTH, PANEL, multiply, turn
 
 # Multiply-adds that take as long as touching one number elsewhere.
 _PER_NUMBER = 16
@@ -114,8 +113,5 @@ def _merge(
             for part in range(count):
                 running += load_like(zero, parts, part * rows * width + at, left)
             store(running, parts if flips else out, at, left)
-        for c in range(width if flips else 0):
-            for row in range(first, last):
-                out[c * rows + row] = parts[row * width + c] + (
-                    out[c * rows + row] if adds else np.float32(0)
-                )
+        if flips:
+            turn(parts, first * width, width, last - first, width, out, first, rows, adds)

@@ -201,6 +201,26 @@ store = _instruction(lambda *_: types.void)(_store)
 
 
 @_instruction(lambda *_: types.void)
+def turn_block(builder: Any, x: Any, at: Any, stride: Any, out: Any, to: Any, width: Any, adds: Any) -> None:
+    """Write the transpose of an 8 × 8 block of x to `out`, or with `adds` add it. Rows lie `stride` and `width` apart."""
+    zero, order = ir.VectorType(_F32, 8)(None), ir.VectorType(_I32, 8)
+    rows = [_load(builder, zero, x, builder.add(at, builder.mul(stride, _I64(i)))) for i in range(8)]
+    for size in 1, 2, 4:  # Swap ever larger blocks across the diagonal.
+        upper = [8 + lane - size if lane & size else lane for lane in range(8)]
+        rows = [
+            builder.shuffle_vector(rows[i & ~size], rows[i | size], order([j + (i & size) for j in upper]))
+            for i in range(8)
+        ]
+    places = [builder.add(to, builder.mul(width, _I64(i))) for i in range(8)]
+    with builder.if_else(builder.icmp_signed("!=", adds, _I64(0))) as branches:
+        for branch, adding in zip(branches, (True, False), strict=True):
+            with branch:
+                for row, place in zip(rows, places, strict=True):
+                    value = builder.fadd(row, _load(builder, zero, out, place)) if adding else row
+                    _store(builder, value, out, place)
+
+
+@_instruction(lambda *_: types.void)
 def prefetch(builder: Any, like: Any, array: Any, at: Any) -> None:
     """Start fetching what `load_like` would read."""
     for offset in range(0, like.type.count, 16):

@@ -17,17 +17,17 @@ from gnnbench.kernels.lanes import (
     prefetch,
     scratch_of,
     store,
+    turn_block,
     zeros,
     zeros2,
     zeros4,
     zeros8,
     zeros64,
 )  # fmt: skip
-from gnnbench.kernels.threads import Floats, Longs, Loop, called, inlined
+from gnnbench.kernels.threads import Floats, Longs, Loop, called
 
 # A panel of the right factor stays in the nearest cache while a band of the left one's rows passes.
 DEPTH, PANEL, _BAND = 64, 8 * LANES, 256
-_TILE = (4 if AVX512 else 2) * LANES
 
 _panel, _masks = scratch_of(DEPTH * PANEL, float), scratch_of(_BAND, int)
 
@@ -50,12 +50,13 @@ def multiply(
         for k in range(low, high, DEPTH):
             steps = min(DEPTH, high - k)
             left = a, first * row_stride + k * step, row_stride, step
-            share = _mark(left, min(count, DEPTH if flips_a else 8), steps, masks)
+            share = _share(left, count, steps)
             # Cycles for each number of `a`: visiting it and finding the next, against a tile's multiply-adds.
             thin = (5 * share + 0.6) * 2 * LANES < min(width, PANEL) * 1.2
             if thin:
                 _mark(left, count, steps, masks)
-            # Where the next block of `a` starts, and how much of it each row of this one should fetch.
+            # Where the next block of `a` starts, and how much of it each row of this one should fetch. The
+            # processor does not foresee these jumps, and would wait for memory a third of the time.
             if flips_a:
                 ahead = (k + DEPTH) * rows + first * DEPTH, DEPTH
             else:
@@ -69,13 +70,42 @@ def multiply(
                 fetches = ahead, b, (k + DEPTH) * width + c * DEPTH, flips_a * DEPTH * columns // count
                 if thin:
                     _thin_rows(count, left, masks, panel, result, fetches)
-                else:
-                    _tiles(count, left, steps, panel, result, fetches)
+                    continue
+                block, done = (count, left, steps, panel, result, fetches), 0
+                if AVX512:
+                    done = _tiles(zeros4(), 4 * LANES, done, block)
+                _tiles(zeros(), LANES, _tiles(zeros2(), 2 * LANES, done, block), block)
 
 
 @called
-def _mark(left: tuple, count: int, steps: int, masks: Longs) -> float:
-    """Give each row a bit for each of its numbers that is not zero, and return the share of those."""
+def turn(
+    x: Floats, at: int, stride: int, rows: int, columns: int, out: Floats, to: int, width: int, adds: int
+) -> None:
+    """Write the transpose of a block of x to `out`, or add it. Rows lie `stride` and `width` apart."""
+    high, wide = rows // 8 * 8, columns // 8 * 8
+    for c in range(0, wide, 8):
+        for row in range(0, high, 8):
+            turn_block(x, at + row * stride + c, stride, out, to + c * width + row, width, adds)
+    for c in range(wide if high == rows else 0, columns):
+        for row in range(high if c < wide else 0, rows):
+            value, place = x[at + row * stride + c], to + c * width + row
+            out[place] = out[place] + value if adds else value
+
+
+@called
+def _share(left: tuple, count: int, steps: int) -> float:
+    """Of the numbers that are not zero, in the first lines of this block."""
+    a, origin, row_stride, step = left
+    lines, stride, length = (count, row_stride, steps) if step == 1 else (steps, step, min(count, DEPTH))
+    lines, found = min(lines, 8), 0
+    for i in range(lines):
+        found += count_bits(nonzeros(load_like(zeros64(), a, origin + i * stride, length)))
+    return found / (lines * length)
+
+
+@called
+def _mark(left: tuple, count: int, steps: int, masks: Longs) -> None:
+    """Give each row a bit for each of its numbers that is not zero."""
     a, origin, row_stride, step = left
     for first in range(0, count, DEPTH):
         rows = min(count - first, DEPTH)
@@ -93,39 +123,28 @@ def _mark(left: tuple, count: int, steps: int, masks: Longs) -> float:
                         masks[i + size] ^= swapped
                 size >>= 1
                 keep ^= keep << size
-    found = 0
-    for i in range(count):
-        found += count_bits(masks[i])
-    return found / (count * steps)
 
 
 @called
 def _pack(
     b: Floats, flipped: int, k: int, c: int, steps: int, columns: int, depth: int, width: int, panel: Floats
 ) -> None:
-    for i in range(steps):
+    for i in range(steps if columns < PANEL or not flipped else 0):
         store(load_like(zeros8(), b, (k + i) * width + c, 0 if flipped else columns), panel, i * PANEL)
-    for j in range(columns if flipped else 0):
-        for i in range(steps):
-            panel[i * PANEL + j] = b[(c + j) * depth + k + i]
-
-
-@inlined
-def _fetch(row: int, a: Floats, result: tuple, fetches: tuple) -> None:
-    """The processor does not foresee these jumps, and would wait for memory a third of the time."""
-    (a_at, a_share), b, b_at, b_share = fetches
-    prefetch(zeros8(), result[0], result[1] + (row + 6) * result[2])
-    if result[6] == 0:
-        prefetch(zeros64(), a, a_at + row * a_share)
-    for at in range(0, b_share, 16):
-        prefetch(zeros(), b, b_at + row * b_share + at)
+    if flipped:
+        turn(b, c * depth + k, depth, columns, steps, panel, 0, PANEL, 0)
 
 
 @called
 def _thin_rows(count: int, left: tuple, masks: Longs, panel: Floats, result: tuple, fetches: tuple) -> None:
     (a, at, row_stride, step), (out, to, width, columns, adds, bias, c) = left, result
+    (a_at, a_share), b, b_at, b_share = fetches
     for row in range(count):
-        _fetch(row, a, result, fetches)
+        prefetch(zeros8(), out, to + 6 * width)
+        if c == 0:
+            prefetch(zeros64(), a, a_at + row * a_share)
+        for line in range(0, b_share, 16):
+            prefetch(zeros(), b, b_at + row * b_share + line)
         running, bits = zeros8(), masks[row]
         if adds or given(bias):
             running = load_like(running, out if adds else bias, to if adds else c, columns)
@@ -138,43 +157,41 @@ def _thin_rows(count: int, left: tuple, masks: Longs, panel: Floats, result: tup
 
 
 @called
-def _tiles(count: int, left: tuple, steps: int, panel: Floats, result: tuple, fetches: tuple) -> None:
-    columns = result[3]
-    for row in range(0, count, 6):
-        for i in range(6):
-            _fetch(row + i, left[0], result, fetches)
-        for j in range(0, columns, _TILE):
-            place = row, min(6, count - row), j
-            if AVX512 and columns - j > 2 * LANES:
-                _tile(zeros4(), place, left, steps, panel, result)
-            elif columns - j > LANES:
-                _tile(zeros2(), place, left, steps, panel, result)
-            else:
-                _tile(zeros(), place, left, steps, panel, result)
-
-
-@called
-def _tile(zero: Lanes, place: tuple, left: tuple, steps: int, panel: Floats, result: tuple) -> None:
-    (row, rows, j), (a, origin, row_stride, step) = place, left
-    out, corner, width, columns, adds, bias, c = result
-    at, to, count = origin + row * row_stride, corner + row * width + j, columns - j
-    # Rows past the end repeat the last one.
-    r1, r2, r3, r4, r5 = min(1, rows - 1), min(2, rows - 1), min(3, rows - 1), min(4, rows - 1), rows - 1
-    s0 = s1 = s2 = s3 = s4 = s5 = load_like(zero, bias, c + j, count) if given(bias) and not adds else zero
-    if adds:
-        s0, s1 = load_like(zero, out, to, count), load_like(zero, out, to + r1 * width, count)
-        s2, s3 = load_like(zero, out, to + r2 * width, count), load_like(zero, out, to + r3 * width, count)
-        s4, s5 = load_like(zero, out, to + r4 * width, count), load_like(zero, out, to + r5 * width, count)
-    for k in range(steps):
-        right = load_like(zero, panel, k * PANEL + j)
-        s0 += right * a[at]
-        s1 += right * a[at + r1 * row_stride]
-        s2 += right * a[at + r2 * row_stride]
-        s3 += right * a[at + r3 * row_stride]
-        s4 += right * a[at + r4 * row_stride]
-        s5 += right * a[at + r5 * row_stride]
-        at += step
-    for _ in range(rows):
-        store(s0, out, to, count)
-        s0, s1, s2, s3, s4 = s1, s2, s3, s4, s5
-        to += width
+def _tiles(zero: Lanes, lanes: int, low: int, block: tuple) -> int:
+    """The columns from `low` on, as far as they use every register of a tile `lanes` wide. Returns how far."""
+    count, (a, origin, row_stride, step), steps, panel, result, fetches = block
+    (out, corner, width, columns, adds, bias, c), ((a_at, a_share), b, b_at, b_share) = result, fetches
+    high = low + max(columns - low + LANES - 1, 0) // lanes * lanes
+    for row in range(0, count if low < high else 0, 6):
+        last = count - 1 - row  # Rows past the end repeat the last one.
+        r1, r2, r3, r4, r5 = min(1, last), min(2, last), min(3, last), min(4, last), min(5, last)
+        for j in range(low, high, lanes):
+            at, to, n = origin + row * row_stride, corner + row * width + j, columns - j
+            s0 = s1 = s2 = s3 = s4 = s5 = load_like(zero, bias, c + j, n) if given(bias) else zero
+            if adds:
+                s0, s1 = load_like(zero, out, to, n), load_like(zero, out, to + r1 * width, n)
+                s2, s3 = load_like(zero, out, to + r2 * width, n), load_like(zero, out, to + r3 * width, n)
+                s4, s5 = load_like(zero, out, to + r4 * width, n), load_like(zero, out, to + r5 * width, n)
+            for k in range(steps):
+                if k & 7 == 0:  # Asked for all at once, these lines would hold up the arithmetic.
+                    i = k >> 3
+                    prefetch(zero, out, to + (6 + i) * width)
+                    if c + j < DEPTH:
+                        prefetch(zero, a, a_at + (row + i) * a_share + j)
+                    if j < b_share:
+                        prefetch(zero, b, b_at + (row + i) * b_share + j)
+                right = load_like(zero, panel, k * PANEL + j)
+                s0 += right * a[at]
+                s1 += right * a[at + r1 * row_stride]
+                s2 += right * a[at + r2 * row_stride]
+                s3 += right * a[at + r3 * row_stride]
+                s4 += right * a[at + r4 * row_stride]
+                s5 += right * a[at + r5 * row_stride]
+                at += step
+            store(s0, out, to, n)
+            store(s1, out, to + r1 * width, n)
+            store(s2, out, to + r2 * width, n)
+            store(s3, out, to + r3 * width, n)
+            store(s4, out, to + r4 * width, n)
+            store(s5, out, to + r5 * width, n)
+    return high
