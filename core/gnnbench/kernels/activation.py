@@ -3,6 +3,7 @@
 The compiled form draws dropout from a hash of (key, position), so the backward pass needs no stored mask.
 """
 
+from contextvars import ContextVar
 from typing import Any, Literal
 
 import numpy as np
@@ -33,6 +34,9 @@ from gnnbench.kernels.threads import Floats, Longs, Loop, inlined, pieces
 
 Activation = Literal["relu", "elu", "gelu"]
 Norm = nn.BatchNorm1d | nn.LayerNorm | None
+
+BEFORE: ContextVar[np.ndarray | None] = ContextVar("before", default=None)
+"""Where a row stands for several nodes in batch norm's statistics: how many the earlier rows stand for."""
 
 _NONE, _RELU, _ELU, _GELU = range(4)
 _CODES = {"relu": _RELU, "elu": _ELU, "gelu": _GELU}
@@ -81,7 +85,11 @@ def thinned(values: Tensor, rate: float, key: int) -> Tensor:
 
 def _measures_batch(norm: Norm, z: Tensor) -> bool:
     """One row has no spread, so it is normalised as in evaluation."""
-    return isinstance(norm, nn.BatchNorm1d) and norm.training and len(z) > 1
+    return isinstance(norm, nn.BatchNorm1d) and norm.training and _nodes(z) > 1
+
+
+def _nodes(z: Tensor) -> int:
+    return z.shape[0] if (before := BEFORE.get()) is None else before.item(-1)
 
 
 def _forward(
@@ -101,9 +109,9 @@ def _forward(
         if _measures_batch(norm, z):
             parts = pieces(rows * width, 64)
             sums = torch.empty(parts, 2, width)
-            _moments(rows, parts, z, sums, width)
+            _moments(rows, parts, z, BEFORE.get(), sums, width)
         running = norm.running_mean, norm.running_var, norm.num_batches_tracked
-        _statistics(width, 1, sums, parts, rows, *running, by_column, norm.momentum, norm.eps)
+        _statistics(width, 1, sums, parts, rows, BEFORE.get(), *running, by_column, norm.momentum, norm.eps)
     elif norm is not None:
         by_row = torch.empty(rows, 2)
     epsilon = 0 if norm is None else norm.eps
@@ -122,13 +130,13 @@ class _Activate(Operation):
         if in_place:
             ctx.mark_dirty(z)
         ctx.save_for_backward(z, weight, bias)
-        ctx.plan = *statistics, _measures_batch(norm, z), plan[1:]
+        ctx.plan = *statistics, 1 / _nodes(z) if _measures_batch(norm, z) else 0, BEFORE.get(), plan[1:]
         return out
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         z, weight, bias = ctx.saved_tensors
-        by_column, by_row, measured, settings = ctx.plan
+        by_column, by_row, share, before, settings = ctx.plan
         rows, width = z.shape
         parts = pieces(rows * max(width, _SPAN), 64)
         out, sums = reusing(grad, ctx), None if weight is None else torch.empty(parts, 2 * width)
@@ -140,7 +148,7 @@ class _Activate(Operation):
         (to_weight, grad_weight), (to_bias, grad_bias) = destination(weight), destination(bias)
         _norm_gradient(width, 1, sums, parts, to_weight, to_bias)
         if by_column is not None:
-            _through_batch(rows, parts, z, out, width, by_column, weight, sums, measured / max(rows, 1))
+            _through_batch(rows, parts, z, out, width, by_column, weight, sums, before, share)
         return out, grad_weight, grad_bias, None
 
 
@@ -152,6 +160,16 @@ def _normal(u: Lanes) -> tuple[Lanes, Lanes]:
     series = 0.319381530 + t * (-0.356563782 + t * (1.781477937 + t * (-1.821255978 + t * 1.330274429)))
     tail = density * t * series
     return if_less(u, 0, tail, 1 - tail), density
+
+
+@inlined
+def _earlier(before: Longs, row: int) -> int:
+    return before[row] if given(before) else row
+
+
+@inlined
+def _copies(before: Longs, row: int) -> int:
+    return before[row + 1] - before[row] if given(before) else 1
 
 
 @Loop
@@ -167,7 +185,7 @@ def _thin(piece: int, start: int, stop: int, x: Floats, out: Floats, rate: float
 
 
 @Loop
-def _moments(piece: int, start: int, stop: int, z: Floats, sums: Floats, width: int) -> None:
+def _moments(piece: int, start: int, stop: int, z: Floats, before: Longs, sums: Floats, width: int) -> None:
     """The mean of each column in this piece, and the sum of squares about it, merged from cached runs of rows."""
     zero = _zeros()
     for c in range(0, width, _SPAN):
@@ -175,28 +193,33 @@ def _moments(piece: int, start: int, stop: int, z: Floats, sums: Floats, width: 
         store(zero, sums, (2 * piece + 1) * width + c, width - c)
     for first in range(start, stop, 32):
         last = min(first + 32, stop)
+        past, nodes = (
+            _earlier(before, first) - _earlier(before, start),
+            _earlier(before, last) - _earlier(before, first),
+        )
         for c in range(0, width, _SPAN):
             at, count = 2 * piece * width + c, width - c
             mean = squares = zero
             for row in range(first, last):
-                mean += load_like(zero, z, row * width + c, count)
-            mean *= 1 / (last - first)
+                mean += load_like(zero, z, row * width + c, count) * _copies(before, row)
+            mean *= 1 / nodes
             for row in range(first, last):
                 offset = load_like(zero, z, row * width + c, count) - mean
-                squares += offset * offset
-            shift, share = mean - load_like(zero, sums, at, count), (last - first) / (last - start)
+                squares += offset * offset * _copies(before, row)
+            shift, share = mean - load_like(zero, sums, at, count), nodes / (past + nodes)
             store(load_like(zero, sums, at, count) + shift * share, sums, at, count)
-            squares += load_like(zero, sums, at + width, count) + shift * shift * (share * (first - start))
+            squares += load_like(zero, sums, at + width, count) + shift * shift * (share * past)
             store(squares, sums, at + width, count)
 
 
 @Loop
 def _statistics(
-    piece: int, start: int, width: int, sums: Floats, parts: int, rows: int, running_mean: Floats,
-    running_variance: Floats, batches: Longs, by_column: Floats, momentum: float, epsilon: float,
+    piece: int, start: int, width: int, sums: Floats, parts: int, rows: int, before: Longs,
+    running_mean: Floats, running_variance: Floats, batches: Longs, by_column: Floats, momentum: float,
+    epsilon: float,
 ) -> None:  # fmt: skip
     """Merge the pieces' moments and update the running ones. With no pieces, use the running ones."""
-    zero = _zeros()
+    zero, nodes = _zeros(), _earlier(before, rows)
     batches[0] += parts > 0
     for c in range(0, width, _SPAN):
         count = width - c
@@ -204,18 +227,21 @@ def _statistics(
         if parts:
             centre = squares = zero
             for part in range(parts):
-                before, after = rows * part // parts, rows * (part + 1) // parts
+                past, after = (
+                    _earlier(before, rows * part // parts),
+                    _earlier(before, rows * (part + 1) // parts),
+                )
                 shift, share = (
                     load_like(zero, sums, 2 * part * width + c, count) - centre,
-                    (after - before) / max(after, 1),
+                    (after - past) / max(after, 1),
                 )
                 centre += shift * share
                 squares += load_like(zero, sums, (2 * part + 1) * width + c, count) + shift * shift * (
-                    share * before
+                    share * past
                 )
             store(mean + (centre - mean) * momentum, running_mean, c, count)
-            store(variance + (squares / (rows - 1) - variance) * momentum, running_variance, c, count)
-            mean, variance = centre, squares / rows
+            store(variance + (squares / (nodes - 1) - variance) * momentum, running_variance, c, count)
+            mean, variance = centre, squares / nodes
         store(mean, by_column, c, count)
         store(1 / sqrt(variance + epsilon), by_column, width + c, count)
 
@@ -334,11 +360,12 @@ def _norm_gradient(
 @Loop
 def _through_batch(
     piece: int, start: int, stop: int, z: Floats, grad: Floats, width: int, by_column: Floats, weight: Floats,
-    sums: Floats, share: float,
+    sums: Floats, before: Longs, each: float,
 ) -> None:  # fmt: skip
-    """From the gradient of batch norm's output to that of z, in place. `share` is a row's in the statistics."""
+    """From the gradient of batch norm's output to that of z, in place. `each` is a node's share in the statistics."""
     zero = _zeros()
     for row in range(start, stop):
+        share = each * _copies(before, row)
         for c in range(0, width, _SPAN):
             at, count = row * width + c, width - c
             scale = load_like(zero, by_column, width + c, count)

@@ -272,7 +272,14 @@ def total(builder: Any, value: Any) -> Any:
 
 @_instruction(lambda *_: types.float32)
 def largest(builder: Any, value: Any) -> Any:
-    return _llvm(builder, f"vector.reduce.fmax.v{value.type.count}f32", _F32, value)
+    """It may pass over a NaN. LLVM's own reduction must not, and so takes the lanes one by one."""
+    lanes, apart = value.type.count, value.type.count
+    while apart := apart // 2:
+        other = builder.shuffle_vector(
+            value, value, ir.VectorType(_I32, lanes)([i ^ apart for i in range(lanes)])
+        )
+        value = builder.select(builder.fcmp_ordered("<", other, value), value, other)
+    return builder.extract_element(value, _I32(0))
 
 
 @_instruction(_same)

@@ -1,6 +1,6 @@
 """Features to embeddings: pre layers, then graph layers, each with its residual, norm, activation and dropout."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -9,9 +9,10 @@ from torch import Tensor, nn
 
 from gnnbench.config.schema import Model
 from gnnbench.graph import Block
-from gnnbench.kernels.activation import dropout
+from gnnbench.kernels.activation import BEFORE, dropout
 from gnnbench.kernels.affine import Rows, projects_first
 from gnnbench.kernels.device import subkey, upload
+from gnnbench.kernels.sparse import Sparse, aggregate
 from gnnbench.models.dense import Between, Linear, normed
 from gnnbench.models.inputs import Inputs
 from gnnbench.models.layers import Dense, Gat, Gcn, Gin, Gine, Layer, Sage, SumLayer, own_rows
@@ -30,6 +31,8 @@ class Feed:
     """Rows of the learned embedding. None is all of them."""
     messages: tuple[Any, ...]
     """Each layer's own form of its block."""
+    twins: tuple[tuple[np.ndarray, Sparse], ...] = ()
+    """Where twins share a row, each layer's `before` and `spread`."""
 
 
 class Encoder(nn.Module):
@@ -41,6 +44,7 @@ class Encoder(nn.Module):
     ) -> None:  # fmt: skip
         super().__init__()
         self.width, self.folded, self.input_dropout = width, ending == "folded", model.input_dropout
+        self._is_random = bool(model.dropout or model.input_dropout or model.attention_dropout)
         self.embedding = nn.Embedding(*embedding) if embedding[1] else None
         widths = [features + embedding[1]] + [model.hidden] * (model.pre_layers + model.layers - 1) + [width]
         self.pre = nn.ModuleList(Linear(widths[i], widths[i + 1]) for i in range(model.pre_layers))
@@ -101,6 +105,21 @@ class Encoder(nn.Module):
         ids = None if self.embedding is None or nodes is None else upload(nodes, inputs.device)
         return Feed(x, ids, tuple(messages) or (None,) * len(self.layers))
 
+    def stage_graphs(
+        self, nodes: np.ndarray, blocks: tuple[Block, ...], inputs: Inputs, *, training: bool, reuse: bool
+    ) -> Feed:
+        """`stage` for a batch of whole graphs. Twins share a row, unless dropout or a vector sets them apart."""
+        first, found = self.layers[0], None
+        apart = self.embedding is not None or (training and self._is_random) or isinstance(first, PygLayer)
+        if blocks and not apart:
+            found = inputs.twins(nodes, blocks[0], len(blocks), degrees=first.reads_degrees)
+        if found is None:
+            return self.stage(nodes, blocks, inputs, training=training, reuse=reuse)
+        chosen, layers = found
+        feed = self.stage(nodes[chosen], tuple(own.block for own in layers), inputs, training=training)
+        twins = tuple((own.before, own.spread.staged(inputs.device, backward=training)) for own in layers)
+        return replace(feed, twins=twins)
+
     def stage_features(
         self, nodes: np.ndarray | None, inputs: Inputs, own: int | None, *, training: bool
     ) -> Rows:
@@ -111,7 +130,12 @@ class Encoder(nn.Module):
     def forward(self, feed: Feed, key: int) -> Tensor:
         x = self.start(feed, key)
         for i, messages in enumerate(feed.messages):
-            x = self.layer(i, x, messages, key)
+            if not feed.twins:
+                x = self.layer(i, x, messages, key)
+                continue
+            before, spread = feed.twins[i]
+            with BEFORE.set(before):
+                x = aggregate(spread, self.layer(i, x, messages, key))
         assert isinstance(x, Tensor)
         return x
 

@@ -1,16 +1,19 @@
 """One message graph's features, wherever they fit, and the rows of them that a batch reads."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from gnnbench.graph import Block
 from gnnbench.kernels.affine import Fixed, Rows
 from gnnbench.kernels.blocks import row_entries
-from gnnbench.kernels.device import CPU, compiled, upload
+from gnnbench.kernels.device import CPU, chunk_rows, compiled, upload
 from gnnbench.kernels.gather import gather
 from gnnbench.kernels.sparse import Sparse
+from gnnbench.kernels.twins import Classes, find_twins, row_hashes
 
 if TYPE_CHECKING:
     from gnnbench.dataset import Matrix
@@ -77,6 +80,21 @@ class Inputs:
     def edge_rows(self, ids: np.ndarray | None) -> Tensor | None:
         return None if self._edges is None or ids is None else self._edges.take(ids)
 
+    def twins(
+        self, nodes: np.ndarray, block: Block, layers: int, *, degrees: bool
+    ) -> tuple[np.ndarray, list[Classes]] | None:
+        """`find_twins` among `nodes`, for layers that read their features, and with `degrees` those too."""
+        if self.is_sparse or not compiled(self.device):
+            return None
+        own, carried = self._nodes.hashes.take(nodes), None
+        if degrees:
+            own = own ^ block.degree.view(np.int32)
+        if self._edges is not None and block.edge_ids is not None:
+            carried = self._edges.hashes.take(block.edge_ids)
+        if block.weight is not None:
+            carried = block.weight.view(np.int32) ^ (np.zeros(1, np.int64) if carried is None else carried)
+        return find_twins(block, layers, own, carried)
+
 
 class _Store:
     """A matrix that is read by rows, as float32 on the device."""
@@ -94,6 +112,12 @@ class _Store:
             for start in range(0, rows, step):
                 whole[start : start + step] = self.take(slice(start, start + step))
             self.whole = whole
+
+    @cached_property
+    def hashes(self) -> np.ndarray:
+        rows, step = self.matrix.shape[0], chunk_rows(8 * self.matrix.shape[1], CPU)
+        chunks = (self.take(slice(start, start + step)).numpy() for start in range(0, max(rows, 1), step))
+        return np.concatenate([row_hashes(chunk.view(np.int32)) for chunk in chunks])
 
     def take(self, rows: np.ndarray | slice | None) -> Tensor:
         rows = slice(None) if rows is None else rows

@@ -26,6 +26,8 @@ class Layer(nn.Module):
     """It can take sparse features."""
     reads_own = False
     """It reads the destinations' rows apart from the sources'."""
+    reads_degrees = False
+    """It reads the senders' degrees."""
     is_local = True
     """A destination's output depends on its own messages alone."""
 
@@ -67,6 +69,8 @@ class Dense(Layer, Linear):
 
 class Gcn(AffineLayer):
     """x'_i = W Σ_{j ∈ N(i) ∪ {i}} x_j / √((d_i + 1)(d_j + 1)) + b"""
+
+    reads_degrees = True
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()

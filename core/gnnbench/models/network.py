@@ -112,7 +112,12 @@ class Network(nn.Module):
     def stage(self, batch: Batch, inputs: Inputs, *, reuse: bool = False, training: bool = True) -> Staged:
         """Safe on any thread. With `training` off it is cheaper, and serves evaluation alone."""
         device, seeds = inputs.device, batch.seeds
-        feed = self.encoder.stage(batch.nodes, batch.blocks, inputs, training=training, reuse=reuse)
+        if batch.graph_ptr is None or batch.nodes is None:
+            feed = self.encoder.stage(batch.nodes, batch.blocks, inputs, training=training, reuse=reuse)
+        else:
+            feed = self.encoder.stage_graphs(
+                batch.nodes, batch.blocks, inputs, training=training, reuse=reuse
+            )
         in_order = seeds.tobytes() == np.arange(len(seeds), dtype=seeds.dtype).tobytes()
         graphs: Sparse | Tensor | Layout | None = None
         ptr = batch.graph_ptr
