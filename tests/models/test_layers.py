@@ -75,8 +75,10 @@ class Reference(torch.nn.Module):
         return x
 
 
-def compare(layer, graph, widths, *, sparse=False, seeds=None, **options):
+def compare(layer, graph, widths, *, sparse=False, seeds=None, kinds=None, **options):
     x, edge_x = features(graph.num_nodes, widths[0], 0.1 if sparse else 1), features(len(graph.indices), 3)
+    if kinds:
+        edge_x = edge_x[np.arange(len(edge_x)) % kinds]
     shape, depth = {"features": widths[0], "outputs": widths[-1], "edge_features": 3}, len(widths) - 1
     network = build(shape, layer=layer, layers=depth, hidden=widths[1], **options)
     reference = Reference(layer, widths, **options)
@@ -98,6 +100,12 @@ def compare(layer, graph, widths, *, sparse=False, seeds=None, **options):
 @pytest.mark.parametrize("layer", LAYERS)
 def test_outputs_and_gradients_equal_pygs(form, layer, graph):
     compare(layer, GRAPHS[graph], [5, 12, 12, 3], heads=3)
+
+
+@pytest.mark.parametrize("graph", GRAPHS)
+@pytest.mark.parametrize("kinds", [1, 7, 64, 65])
+def test_gine_on_edges_of_a_few_kinds_equals_pygs(graph, kinds):
+    compare("gine", GRAPHS[graph], [5, 70, 70, 3], kinds=kinds)
 
 
 @pytest.mark.parametrize("layer", LAYERS)

@@ -1,18 +1,20 @@
 """GINE's aggregation: out_i = x_i + Σ_e w_e relu(x_j + W f_e + b).
 
-The compiled form stores nothing for a message, and visits only the features of an edge that are not zero.
+The compiled form stores nothing for a message, and visits only the features of an edge that are not zero. Where
+edges come in a few kinds, as bonds do, it takes W f once for each kind.
 """
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from gnnbench.kernels.affine import linear
 from gnnbench.kernels.buffers import empty
-from gnnbench.kernels.dense import add_rows, transposed
+from gnnbench.kernels.dense import add_outer, add_rows, product, transposed
 from gnnbench.kernels.edges import EdgeList, joined
-from gnnbench.kernels.gradients import give_away
+from gnnbench.kernels.gradients import destination, give_away
 from gnnbench.kernels.lanes import (
     Lanes,
     given,
@@ -33,9 +35,12 @@ _SCANNED = 16
 _scanned = zeros_of(_SCANNED)
 
 
-def edge_sum(x: Tensor, edges: EdgeList, features: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+def edge_sum(
+    x: Tensor, edges: EdgeList, features: Tensor, kinds: np.ndarray | None, weight: Tensor, bias: Tensor
+) -> Tensor:
+    """`features` has a row for each message, or in the compiled form the rows that int32 `kinds` name."""
     if edges.index is None:
-        return _EdgeSum.run(x.contiguous(), weight, bias, features.contiguous(), edges.matrix)
+        return _EdgeSum.run(x.contiguous(), weight, bias, features.contiguous(), kinds, edges.matrix)
     parts = []
     for rows, messages in edges.chunks(len(bias)):
         senders, receivers = edges.ends(messages)
@@ -49,48 +54,46 @@ def edge_sum(x: Tensor, edges: EdgeList, features: Tensor, weight: Tensor, bias:
 class _EdgeSum(Operation):
     @staticmethod
     def forward(
-        ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, features: Tensor, matrix: Sparse
-    ) -> Tensor:
-        (width, depth), rows, weights = weight.shape, len(matrix), transposed(weight)
-        assert x.shape == (matrix.columns, width) and features.shape == (matrix.entries, depth)
-        ctx.save_for_backward(x, weights, bias, features)
-        ctx.matrix = matrix
+        ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, features: Tensor, kinds: np.ndarray | None,
+        matrix: Sparse,
+    ) -> Tensor:  # fmt: skip
+        weights = transposed(weight) if kinds is None else product(features, weight.T)
+        (depth, width), rows = weights.shape, len(matrix)
+        assert x.shape == (matrix.columns, width) and features.shape[1] == weight.shape[1]
+        assert len(features if kinds is None else kinds) == matrix.entries
+        ctx.save_for_backward(x, weight, weights, bias, features)
+        ctx.plan = matrix, kinds
         out, parts = empty(rows, width), pieces((matrix.entries + rows) * width)
-        _sum(
-            rows,
-            parts,
-            matrix.indptr,
-            matrix.indices,
-            matrix.weight,
-            x,
-            features,
-            weights,
-            bias,
-            out,
-            width,
-            depth,
-        )
+        messages = matrix.indptr, matrix.indices, matrix.weight
+        _sum(rows, parts, *messages, x, features, kinds, weights, bias, out, width, depth)
         return out
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        x, weights, bias, features = ctx.saved_tensors
-        back, (depth, width) = ctx.matrix.transposed, weights.shape
+        (x, weight, weights, bias, features), (matrix, kinds) = ctx.saved_tensors, ctx.plan
+        back, (depth, width) = matrix.transposed, weights.shape
         parts = pieces((back.entries + len(back)) * width, 32)
         grad_x = empty(*x.shape) if ctx.needs_input_grad[0] else None
-        sums, total = torch.zeros(parts, (depth + 1) * width), torch.zeros(depth + 1, width)
+        sums, total = torch.empty(parts, (depth + 1) * width), torch.zeros(depth + 1, width)
         _gradient(
-            len(back), parts, back.indptr, back.indices, back.order, back.weight, x, features, weights, bias,
-            grad.contiguous(), back.columns, grad_x, sums, width, depth,
+            len(back), parts, back.indptr, back.indices, back.order, back.weight, x, features, kinds, weights,
+            bias, grad.contiguous(), back.columns, grad_x, sums, width, depth,
         )  # fmt: skip
         add_rows(sums, total)
-        return give_away(grad_x, ctx), total[:-1].T, total[-1], None, None
+        into, grad_weight = destination(weight)
+        if kinds is None:
+            transposed(total[:-1], into)
+        else:
+            add_outer(total[:-1], features, into)
+        return give_away(grad_x, ctx), grad_weight, total[-1], None, None, None
 
 
 @inlined
 def _message(own: Lanes, e: int, c: int, factors: tuple) -> Lanes:
     """own + W f_e, from channel c on."""
-    features, weights, width, depth = factors
+    features, kinds, weights, width, depth = factors
+    if given(kinds):
+        return own + load_like(own, weights, kinds[e] * width + c, width - c)
     for first in range(0, depth, _SCANNED):
         bits = nonzeros(load_like(_scanned(), features, e * depth + first, depth - first))
         while bits:
@@ -102,9 +105,9 @@ def _message(own: Lanes, e: int, c: int, factors: tuple) -> Lanes:
 @Loop
 def _sum(
     piece: int, start: int, stop: int, indptr: Longs, indices: Ints, weight: Floats, x: Floats, features: Floats,
-    weights: Floats, bias: Floats, out: Floats, width: int, depth: int,
+    kinds: Ints, weights: Floats, bias: Floats, out: Floats, width: int, depth: int,
 ) -> None:  # fmt: skip
-    zero, factors = zeros64(), (features, weights, width, depth)
+    zero, factors = zeros64(), (features, kinds, weights, width, depth)
     for row in range(start, stop):
         for c in range(0, width, 64):
             count = width - c
@@ -118,14 +121,17 @@ def _sum(
 @Loop
 def _gradient(
     piece: int, start: int, stop: int, indptr: Longs, hearers: Ints, order: Ints, weight: Floats, x: Floats,
-    features: Floats, weights: Floats, bias: Floats, grad: Floats, rows: int, grad_x: Floats, sums: Floats,
-    width: int, depth: int,
+    features: Floats, kinds: Ints, weights: Floats, bias: Floats, grad: Floats, rows: int, grad_x: Floats,
+    sums: Floats, width: int, depth: int,
 ) -> None:  # fmt: skip
-    """By sender. Each piece adds the gradients of Wᵀ and then of b to its own `sums`."""
-    zero, factors = zeros64(), (features, weights, width, depth)
+    """By sender. Each piece writes the gradients of `weights` and then of b to its own `sums`."""
+    zero, factors = zeros64(), (features, kinds, weights, width, depth)
+    room = (depth + 1) * width
+    for at in range(0, room, 64):
+        store(zero, sums, piece * room + at, room - at)
     for node in range(start, stop):
         for c in range(0, width, 64):
-            at, count, corner = node * width + c, width - c, piece * (depth + 1) * width + c
+            at, count, corner = node * width + c, width - c, piece * room + c
             own, running = load_like(zero, x, at, count) + load_like(zero, bias, c, count), zero
             for entry in range(indptr[node], indptr[node + 1]):
                 e = order[entry]
@@ -134,6 +140,10 @@ def _gradient(
                 )
                 g = if_less(0, _message(own, e, c, factors), g, 0)
                 running += g
+                if given(kinds):
+                    to = corner + kinds[e] * width
+                    store(load_like(zero, sums, to, count) + g, sums, to, count)
+                    continue
                 for first in range(0, depth, _SCANNED):
                     bits = nonzeros(load_like(_scanned(), features, e * depth + first, depth - first))
                     while bits:

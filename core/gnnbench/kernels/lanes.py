@@ -202,7 +202,7 @@ store = _instruction(lambda *_: types.void)(_store)
 
 @_instruction(lambda *_: types.void)
 def turn_block(builder: Any, x: Any, at: Any, stride: Any, out: Any, to: Any, width: Any, adds: Any) -> None:
-    """Write the transpose of an 8 × 8 block of x to `out`, or with `adds` add it. Rows lie `stride` and `width` apart."""
+    """Write the transpose of an 8 × 8 block of x to `out`, or add it. Rows lie `stride` and `width` apart."""
     zero, order = ir.VectorType(_F32, 8)(None), ir.VectorType(_I32, 8)
     rows = [_load(builder, zero, x, builder.add(at, builder.mul(stride, _I64(i)))) for i in range(8)]
     for size in 1, 2, 4:  # Swap ever larger blocks across the diagonal.

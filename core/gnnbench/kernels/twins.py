@@ -53,8 +53,10 @@ def find_twins(
     found = []
     for k, size in enumerate(sizes[1:].tolist(), 1):
         end = indptr[size]
-        own = (None if array is None else array[positions[:end]] for array in (block.weight, block.edge_ids))
-        square = Block(indptr[: size + 1], rows[k - 1].take(senders[:end]), degree[:size], *own)
+        weight, ids = (
+            None if own is None else own[positions[:end]] for own in (block.weight, block.edge_ids)
+        )
+        square = Block(indptr[: size + 1], rows[k - 1].take(senders[:end]), degree[:size], weight, ids)
         copied = rows[k] if k == layers else rows[k].take(order[: sizes[k + 1]])
         before = np.cumulative_sum(np.bincount(rows[k]), include_initial=True)
         found.append(Classes(square, before, Sparse(steps[: len(copied) + 1], copied, size)))
@@ -67,7 +69,7 @@ def row_hashes(bits: np.ndarray) -> np.ndarray:
     hashes = np.zeros(len(bits), np.int64)
     for row in range(len(bits)):
         for column in range(bits.shape[1]):
-            hashes[row] += np.int64(random_bits(np.int64(bits[row, column]), column))
+            hashes[row] += np.int64(random_bits(int(bits[row, column]), column))
     return hashes
 
 

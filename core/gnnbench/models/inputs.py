@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 # The rest of a GPU's free memory is left for activations.
 _RESIDENT_SHARE = 0.4
 _COPY_NUMBERS = 2**24
+_MOST_KINDS = 64
 # Above this share of non-zeros a dense product is faster, and below this many numbers a dense copy is small.
 _SPARSE_SHARE, _SMALL = 0.15, 2**27
 
@@ -80,6 +81,13 @@ class Inputs:
     def edge_rows(self, ids: np.ndarray | None) -> Tensor | None:
         return None if self._edges is None or ids is None else self._edges.take(ids)
 
+    def edge_kinds(self, ids: np.ndarray | None) -> tuple[Tensor | None, np.ndarray | None]:
+        """The few distinct rows of the edge features and each message's, or else `edge_rows` and None."""
+        if self._edges is None or ids is None or not compiled(self.device) or self._edges.kinds is None:
+            return self.edge_rows(ids), None
+        rows, kinds = self._edges.kinds
+        return rows, kinds.take(ids)
+
     def twins(
         self, nodes: np.ndarray, block: Block, layers: int, *, degrees: bool
     ) -> tuple[np.ndarray, list[Classes]] | None:
@@ -118,6 +126,19 @@ class _Store:
         rows, step = self.matrix.shape[0], chunk_rows(8 * self.matrix.shape[1], CPU)
         chunks = (self.take(slice(start, start + step)).numpy() for start in range(0, max(rows, 1), step))
         return np.concatenate([row_hashes(chunk.view(np.int32)) for chunk in chunks])
+
+    @cached_property
+    def kinds(self) -> tuple[Tensor, np.ndarray] | None:
+        """The distinct rows and each row's place among them, if they are few. The first rows show if they may be."""
+        first = row_hashes(self.take(slice(16 * _MOST_KINDS)).numpy().view(np.int32))
+        if len(np.unique(first)) > _MOST_KINDS or len(distinct := np.unique(self.hashes)) > _MOST_KINDS:
+            return None
+        kinds, chosen = (
+            np.searchsorted(distinct, self.hashes).astype(np.int32),
+            np.empty(len(distinct), np.int32),
+        )
+        chosen[kinds] = np.arange(len(kinds), dtype=np.int32)
+        return self.take(chosen), kinds
 
     def take(self, rows: np.ndarray | slice | None) -> Tensor:
         rows = slice(None) if rows is None else rows

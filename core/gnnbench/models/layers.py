@@ -138,13 +138,17 @@ class Gine(Layer):
         self.lin = Linear(edge_features, inputs)
         self.register_buffer("eps", torch.zeros(1))
 
-    def stage(self, block: Block, inputs: Inputs, *, backward: bool) -> tuple[EdgeList, Tensor | None]:
+    def stage(
+        self, block: Block, inputs: Inputs, *, backward: bool
+    ) -> tuple[EdgeList, Tensor | None, np.ndarray | None]:
         edges = edge_list(
             adjacency(block), inputs.device, listed=not compiled(inputs.device), backward=backward
         )
-        return edges, inputs.edge_rows(block.edge_ids)
+        return edges, *inputs.edge_kinds(block.edge_ids)
 
-    def forward(self, x: Tensor, messages: tuple[EdgeList, Tensor], key: int, skip: Linear | None) -> Tensor:
+    def forward(
+        self, x: Tensor, messages: tuple[EdgeList, Tensor, np.ndarray | None], key: int, skip: Linear | None
+    ) -> Tensor:
         return add_skip(self.nn(edge_sum(x, *messages, self.lin.weight, self.lin.bias), key), x, skip)
 
 
