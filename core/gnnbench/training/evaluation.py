@@ -68,6 +68,12 @@ class Evaluator:
             self._objective.loss(scores, self._targets).item(), scores, self._objective.outputs
         )
 
+    def finish(self) -> Predictions:
+        """The last `predict`, which lets go of what was staged for the next."""
+        predictions = self.predict()
+        del self._predictor
+        return predictions
+
     def threshold(self, predictions: Predictions) -> float:
         """Of two classes, the probability with the best F1; but accuracy as the run's metric means 0.5."""
         if self._kind != "binary" or self._assembly.experiment.metric == "accuracy":

@@ -87,10 +87,10 @@ class Rehearsal:
             batch + step.peak + (waiting + workers * (preparing - batch) if workers else 0),
             waiting + _CHECKPOINT_COPIES * weights * (assembly.device.type == "cpu"),
             batch * sampler.fixed + scoring.validating.peak,
-            scoring.testing.peak,
         )
         held = WEIGHT_COPIES * weights + building.kept
-        return int(max(building.peak, held + max(scoring.staging.peak, scoring.staging.kept + max(stages))))
+        most = max(scoring.staging.peak, scoring.staging.kept + max(stages), scoring.testing.peak)
+        return int(max(building.peak, held + most))
 
     def seconds_per_epoch(self) -> float:
         """Timed on the largest batches that are quick and that fit."""
@@ -195,7 +195,7 @@ def rehearse_scoring(assembly: Assembly, free: int) -> Scoring:
 
     def score_test(miniature: Miniature, by: int) -> None:
         evaluator = Evaluator(miniature, shrunken(miniature, test))
-        predictions = evaluator.predict()
+        predictions = evaluator.finish()
         release()
         evaluator.all_scores(predictions, 0.5)
         diagnose(assembly.experiment.target, evaluator, predictions, 0.5, by)

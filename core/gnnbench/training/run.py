@@ -148,14 +148,15 @@ class _Run:
     ) -> RepeatFinished:
         """The one look at the test set, with the epoch and the threshold that validation chose."""
         at, target = self._state.position, self._experiment.target
-        validated = validation.predict()
+        validated = validation.finish()
         threshold = validation.threshold(validated)
         self._store_model(assembly, started.repeat, best, threshold)
         give_back()  # The layers make room for the metrics.
         val = validation.all_scores(validated, threshold)
         del validated
+        give_back()
         test = Evaluator(assembly, assembly.parts[2])
-        tested = test.predict()
+        tested = test.finish()
         give_back()
         if undefined := test.undefined_columns():
             self._note(
