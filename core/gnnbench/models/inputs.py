@@ -14,6 +14,7 @@ from gnnbench.kernels.device import CPU, chunk_rows, compiled, upload
 from gnnbench.kernels.gather import gather
 from gnnbench.kernels.sparse import Sparse
 from gnnbench.kernels.twins import Classes, find_twins, row_hashes
+from gnnbench.sorting import sorted_unique
 
 if TYPE_CHECKING:
     from gnnbench.dataset import Matrix
@@ -131,7 +132,9 @@ class _Store:
     def kinds(self) -> tuple[Tensor, np.ndarray] | None:
         """The distinct rows and each row's place among them, if they are few. The first rows show if they may be."""
         first = row_hashes(self.take(slice(16 * _MOST_KINDS)).numpy().view(np.int32))
-        if len(np.unique(first)) > _MOST_KINDS or len(distinct := np.unique(self.hashes)) > _MOST_KINDS:
+        if len(sorted_unique(first)) > _MOST_KINDS:
+            return None
+        if len(distinct := sorted_unique(self.hashes.copy())) > _MOST_KINDS:
             return None
         kinds, chosen = (
             np.searchsorted(distinct, self.hashes).astype(np.int32),
