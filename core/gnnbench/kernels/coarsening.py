@@ -9,9 +9,9 @@ from torch import Tensor
 
 from gnnbench.kernels.buffers import empty
 from gnnbench.kernels.device import compiled, upload_all
-from gnnbench.kernels.lanes import LANES, load, load_like, store, zeros4
+from gnnbench.kernels.lanes import LANES, load, load_like, store, zeros2
 from gnnbench.kernels.pairs import dot
-from gnnbench.kernels.threads import Floats, Longs, Loop, called, inlined, pieces
+from gnnbench.kernels.threads import Floats, Longs, Loop, called, pieces
 
 _TILE = 32
 _TINY = 1e-12
@@ -88,7 +88,7 @@ class _Coarsen(torch.autograd.Function):
         ctx: Any, s: Tensor, spread: Tensor, z: Tensor, squares: Tensor, log_s: Tensor, graph_ptr: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
         graphs, k, width = squares.shape[0], s.shape[-1], z.shape[-1]
-        x, a, overlap = (torch.zeros(graphs, k, columns) for columns in (width, k, k))
+        x, a, overlap = (torch.empty(graphs, k, columns) for columns in (width, k, k))
         measures, parts = torch.empty(3, graphs), pieces(k * z.numel() // 4, graphs)
         arrays = graph_ptr, *(t.contiguous() for t in (s, log_s, spread, z)), overlap, measures
         _coarsen(graphs, parts, *arrays, squares, x, a, graphs, k, width)
@@ -101,7 +101,8 @@ class _Coarsen(torch.autograd.Function):
         ctx: Any, grad_x: Tensor, grad_a: Tensor, grad_measures: Tensor
     ) -> tuple[Tensor | None, ...]:
         (parts, graphs, k, width), arrays = ctx.sizes, ctx.saved_tensors
-        grads = *(torch.zeros_like(arrays[i]) for i in (1, 3, 4)), torch.empty(graphs)
+        shapes = (arrays[i].shape for i in (1, 3, 4))
+        grads = *(empty(shape[:-1].numel(), shape[-1]).view(shape) for shape in shapes), torch.empty(graphs)
         given = (g.contiguous() for g in (grad_x, grad_x.mT, grad_a, grad_a.mT, grad_measures))
         _coarsen_gradient(graphs, parts, *arrays, *given, *grads, graphs, k, width)
         return *grads, None, None
@@ -127,23 +128,28 @@ class _BesideMeans(torch.autograd.Function):
 
 
 @called
-def _add_product(out: tuple, left: tuple, right: tuple, shape: tuple, factor: float) -> None:
-    """out += factor · left @ right. Each is (array, start, row stride), and `left` has a column stride too."""
-    (rows, depth, width), zero = shape, zeros4()
-    for row in range(rows):
-        for c in range(0, width, 4 * LANES):
-            running, to = zero, out[1] + row * out[2] + c
+def _product(out: tuple, base: tuple, left: tuple, right: tuple, shape: tuple, factor: float) -> None:
+    """out = base + factor · left @ right, four rows at a time.
+
+    Each is (array, start, row stride). `left` has a column stride too, and a `base` with no stride is zeros.
+    """
+    (rows, depth, width), (a, origin, stride, step), zero = shape, left, zeros2()
+    for row in range(0, rows, 4):
+        last = min(rows - 1 - row, 3)  # Rows past the end repeat the last one.
+        r1, r2, r3 = min(1, last) * stride, min(2, last) * stride, last * stride
+        for c in range(0, width, 2 * LANES):
+            s0 = s1 = s2 = s3 = zero
             for d in range(depth):
                 theirs = load_like(zero, right[0], right[1] + d * right[2] + c, width - c)
-                running += theirs * left[0][left[1] + row * left[2] + d * left[3]]
-            store(load_like(zero, out[0], to, width - c) + running * factor, out[0], to, width - c)
-
-
-@inlined
-def _copy(out: Floats, to: int, x: Floats, at: int, count: int, kept: int) -> None:
-    """The first `kept` of `count` numbers, and then zeros."""
-    for c in range(0, count, LANES):
-        store(load(x, at + c, kept - c), out, to + c, count - c)
+                at = origin + row * stride + d * step
+                s0 += theirs * a[at]
+                s1 += theirs * a[at + r1]
+                s2 += theirs * a[at + r2]
+                s3 += theirs * a[at + r3]
+            for i in range(row, row + last + 1):
+                before = load_like(zero, base[0], base[1] + i * base[2] + c, width - c) if base[2] else zero
+                store(before + s0 * factor, out[0], out[1] + i * out[2] + c, width - c)
+                s0, s1, s2 = s1, s2, s3
 
 
 @Loop
@@ -155,7 +161,7 @@ def _coarsen(
         low, nodes, square = graph_ptr[graph], graph_ptr[graph + 1] - graph_ptr[graph], graph * k * k
         for out, rows, columns in (x, z, width), (a, spread, k), (overlap, s, k):
             result, right = (out, graph * k * columns, columns), (rows, low * columns, columns)
-            _add_product(result, (s, low * k, 1, k), right, (k, nodes, columns), 1.0)
+            _product(result, (out, 0, 0), (s, low * k, 1, k), right, (k, nodes, columns), 1.0)
         distance, disorder = squares[graph] + dot(overlap, square, overlap, square, k * k), 0.0
         for i in range(k):
             distance -= 2 * a[square + i * k + i]
@@ -184,12 +190,14 @@ def _coarsen_gradient(
         for i in range(low * k, (low + nodes) * k):
             to_s[i] = -2 * by_distance * spread[i] - by_entropy * log_s[i]
             to_spread[i] = -2 * by_distance * s[i]
-        for out, columns, rows, depth, matrix, factor in (
-            (to_z, width, s, k, by_x, 1.0), (to_spread, k, s, k, by_a, 1.0), (to_s, k, z, width, by_x_t, 1.0),
-            (to_s, k, spread, k, by_a_t, 1.0), (to_s, k, s, k, overlap, 4 * by_distance),
+        for out, columns, adds, rows, depth, matrix, factor in (
+            (to_z, width, False, s, k, by_x, 1.0), (to_spread, k, True, s, k, by_a, 1.0),
+            (to_s, k, True, z, width, by_x_t, 1.0), (to_s, k, True, spread, k, by_a_t, 1.0),
+            (to_s, k, True, s, k, overlap, 4 * by_distance),
         ):  # fmt: skip
             left, right = (rows, low * depth, depth, 1), (matrix, graph * depth * columns, columns)
-            _add_product((out, low * columns, columns), left, right, (nodes, depth, columns), factor)
+            result, base = (out, low * columns, columns), (out, low * columns, columns * adds)
+            _product(result, base, left, right, (nodes, depth, columns), factor)
 
 
 @Loop
@@ -198,12 +206,10 @@ def _beside_means(
 ) -> None:
     for graph in range(start, stop):
         for row in range(graph * k, (graph + 1) * k):
-            _copy(out, 2 * row * width, x, 0, width, 0)
-            _copy(out, (2 * row + 1) * width, x, row * width, width, width)
-        at = graph * k * width
-        _add_product(
-            (out, 2 * at, 2 * width), (mean, graph * k * k, k, 1), (x, at, width), (k, k, width), 1.0
-        )
+            for c in range(0, width, LANES):
+                store(load(x, row * width + c, width - c), out, (2 * row + 1) * width + c, width - c)
+        at, left = graph * k * width, (mean, graph * k * k, k, 1)
+        _product((out, 2 * at, 2 * width), (out, 0, 0), left, (x, at, width), (k, k, width), 1.0)
 
 
 @Loop
@@ -214,9 +220,7 @@ def _beside_means_gradient(
     for graph in range(start, stop):
         at = graph * k * width
         for row in range(graph * k, (graph + 1) * k):
-            _copy(to_x, row * width, grad, (2 * row + 1) * width, width, width)
             for j in range(k):
                 to_mean[row * k + j] = dot(grad, 2 * row * width, x, at + j * width, width)
-        _add_product(
-            (to_x, at, width), (mean, graph * k * k, 1, k), (grad, 2 * at, 2 * width), (k, k, width), 1.0
-        )
+        means, own = (grad, 2 * at, 2 * width), (grad, 2 * at + width, 2 * width)
+        _product((to_x, at, width), own, (mean, graph * k * k, 1, k), means, (k, k, width), 1.0)
