@@ -14,7 +14,7 @@ from gnnbench.features.matrices import dense, side_by_side, spread_rows
 from gnnbench.graph import Graph
 from gnnbench.sorting import sorted_unique
 
-_CACHED_FROM_EDGES = 2_000_000
+_CACHED_FROM_EDGES = 1_000_000
 
 
 @dataclass(frozen=True)
