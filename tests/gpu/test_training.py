@@ -1,4 +1,4 @@
-"""Whole runs on a real GPU."""
+"""Whole runs on a GPU."""
 
 import os
 import subprocess
@@ -70,8 +70,17 @@ def test_features_that_stay_on_the_host_give_the_same_run(monkeypatch):
         assert_same_as_on_the_cpu(communities(), {"model.layer": layer, "sampler.kind": "khop"})
 
 
-@pytest.mark.parametrize("layer", ["gcn", "sage", "gat", "gin", "gine"])
-def test_a_step_never_waits_for_the_gpu(layer, monkeypatch):
+STEPS = {
+    **{layer: {"model.layer": layer} for layer in ("gcn", "sage", "gat", "gin", "gine")},
+    **{f"{task}-{head}": {"task.kind": task, "task.head": head} for task, head in HEADS},
+    **{f"graph-{head}": {"task.kind": "graph", "task.head": head} for head in ("mean", "max", "diffpool")},
+    "isomorphism": {"task.kind": "isomorphism"},
+    "weighted": {"task.class_weights": True, "features.embedding": 4, "model.input_dropout": 0.2},
+}
+
+
+@pytest.mark.parametrize("step", STEPS)
+def test_a_step_never_waits_for_the_gpu(step, monkeypatch):
     plain, steps = loop.Loop._step, []
 
     def watched(*arguments):
@@ -82,8 +91,11 @@ def test_a_step_never_waits_for_the_gpu(layer, monkeypatch):
             torch.cuda.set_sync_debug_mode("default")
 
     monkeypatch.setattr(loop.Loop, "_step", watched)
-    settings = {"model.layer": layer, "model.norm": "batch", "sampler.kind": "neighbor", "train.clip": 1}
-    fit(communities(), GPU | settings | STRATEGIES["neighbor"])
+    settings = GPU | STEPS[step] | {"model.norm": "batch", "train.clip": 1}
+    if settings.get("task.kind") in ("graph", "isomorphism"):
+        fit(rings_and_trees(200), settings)
+    else:
+        fit(communities(), settings | {"sampler.kind": "neighbor"} | STRATEGIES["neighbor"])
     assert len(steps) > 3
 
 
@@ -112,7 +124,7 @@ def test_bf16_trains_and_a_gpus_model_predicts_on_the_cpu():
     assert np.mean(on_cpu.columns["prediction"] == on_gpu.columns["prediction"]) > 0.98
 
 
-def test_telemetry_agrees_with_torchs_own_counters(cuda):
+def test_telemetry_agrees_with_torchs_own_counters(card, cuda):
     before = read_memory(cuda).used
     held = torch.ones(2**28, device=cuda)
     memory, card, (free, total) = read_memory(cuda), read_gpus()[0], torch.cuda.mem_get_info(cuda)
@@ -126,7 +138,7 @@ def test_telemetry_agrees_with_torchs_own_counters(cuda):
     assert total - free >= memory.reserved
 
 
-def test_a_supervised_run_takes_the_gpu_and_stops_and_resumes():
+def test_a_supervised_run_takes_the_gpu_and_stops_and_resumes(card):
     folder = new_run(epochs=3000)
     control.launch(folder)
     assert training(folder).device == "cuda:0"
@@ -138,7 +150,7 @@ def test_a_supervised_run_takes_the_gpu_and_stops_and_resumes():
     assert 0 < read_result(folder).peak_memory_bytes < 2**29
 
 
-def test_a_real_lack_of_memory_fails_the_run_in_plain_words(tmp_path):
+def test_a_real_lack_of_memory_fails_the_run_in_plain_words(card, tmp_path):
     """The cap is torch's own and invisible to the check beforehand, like a neighbor who arrives later."""
     (tmp_path / "sitecustomize.py").write_text(
         "import sys\n"
@@ -153,3 +165,14 @@ def test_a_real_lack_of_memory_fails_the_run_in_plain_words(tmp_path):
     assert done.returncode == 1
     assert "The GPU ran out of memory" in " ".join(done.stderr.split())
     assert "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize(("task", "head"), [("node", "linear"), ("edge", "concat"), ("link", "dot")])
+def test_predictions_and_embeddings_equal_the_cpus(task, head):
+    run = fit(communities(), GPU | {"task.kind": task, "task.head": head, "features.half": True}).run
+    for asked in {}, {"embeddings": True}, *([{"top": 3}] if task == "link" else []):
+        theirs, ours = (gnnbench.predict(run, device=device, **asked).columns for device in ("cpu", "cuda"))
+        numbers = [name for name, column in theirs.items() if column.dtype.kind == "f"]
+        assert numbers
+        for name in numbers:
+            np.testing.assert_allclose(ours[name], theirs[name], atol=1e-4)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from gnnbench.jit import kernel
 from gnnbench.kernels.buffers import empty
-from gnnbench.kernels.device import compiled, upload_all
+from gnnbench.kernels.device import compiled, upload, upload_all
 from gnnbench.kernels.gradients import give_away
 from gnnbench.kernels.lanes import (
     LANES,
@@ -116,10 +116,14 @@ class Sparse:
         into: Tensor | None = None,
         nodes: np.ndarray | None = None,
     ) -> Tensor:
-        """self @ x[nodes] + bias, or added to `into`, outside autograd. x may be float16, and is never gathered."""
+        """self @ x[nodes] + bias, or added to `into`, outside autograd. x may be float16."""
+        if not compiled(x) and x.dtype is torch.float16:  # Widened whole, it would take thrice its memory.
+            matrix, read = self._over_read_columns()
+            rows_read = x.index_select(0, upload(read if nodes is None else nodes[read], x.device))
+            return matrix.times(rows_read.float(), bias, into)
         if not compiled(x):
             staged = self.tensor if nodes is None else None
-            out = (self._tensor(x.device, nodes, len(x)) if staged is None else staged) @ x.float()
+            out = (self._tensor(x.device, nodes, len(x)) if staged is None else staged) @ x
             return into.add_(out) if into is not None else out if bias is None else out.add_(bias)
         rows, (height, width) = len(self), x.shape
         assert (height if nodes is None else len(nodes)) >= self.columns
@@ -136,14 +140,29 @@ class Sparse:
         )  # fmt: skip
         return out
 
+    def _over_read_columns(self) -> tuple[Sparse, np.ndarray]:
+        """Without the columns that have no entry, and which those left are."""
+        plain, is_read = self.plain(), np.zeros(self.columns, bool)
+        is_read[plain.indices] = True
+        read, place = np.flatnonzero(is_read), np.cumsum(is_read, dtype=np.int32) - 1
+        return Sparse(plain.indptr, place[plain.indices], len(read), plain.weight), read
+
     def _tensor(self, device: torch.device, nodes: np.ndarray | None = None, columns: int = 0) -> Tensor:
         plain = self.plain()
         assert plain.weight is not None
         indices = plain.indices if nodes is None else nodes[plain.indices]
+        indptr, weight, size = plain.indptr, plain.weight, (len(self), columns or self.columns)
+        if (
+            len(indices) > size[0] * size[1]
+        ):  # Parallel edges can outnumber the places, which cuSPARSE refuses.
+            from scipy.sparse import csr_array
+
+            merged = csr_array((weight, indices, indptr), size)
+            merged.sum_duplicates()
+            indptr, indices, weight = merged.indptr, merged.indices, merged.data
         index = np.int32 if len(indices) < 2**31 else np.int64
-        arrays = plain.indptr.astype(index, copy=False), indices.astype(index, copy=False), plain.weight
+        arrays = indptr.astype(index, copy=False), indices.astype(index, copy=False), weight
         row, column, value = upload_all(arrays, device)
-        size = len(self), columns or self.columns
         return torch.sparse_csr_tensor(row, column, value, size, device=device, check_invariants=False)
 
 
