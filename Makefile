@@ -5,13 +5,17 @@ PEER ?= .peer/bin/python
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: run test lint bench gpu
+.PHONY: run test pytest lint bench gpu
 
 # With no terminal there is no workbench, so the demo trains headless.
 run: $(VENV)/.installed
 	@if [ -t 0 ] && [ -t 1 ]; then $(BIN)/gnnbench; else $(BIN)/gnnbench --preset demo; fi
 
-test: lint
+# mypy uses one core, so the tests start beside it.
+test: $(VENV)/.installed-dev
+	$(MAKE) --no-print-directory --jobs 2 lint pytest
+
+pytest: $(VENV)/.installed-dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 
 lint: $(VENV)/.installed-dev
