@@ -152,9 +152,8 @@ class Sparse:
         assert plain.weight is not None
         indices = plain.indices if nodes is None else nodes[plain.indices]
         indptr, weight, size = plain.indptr, plain.weight, (len(self), columns or self.columns)
-        if (
-            len(indices) > size[0] * size[1]
-        ):  # Parallel edges can outnumber the places, which cuSPARSE refuses.
+        # Parallel edges can outnumber the places, which cuSPARSE refuses.
+        if len(indices) > size[0] * size[1]:
             from scipy.sparse import csr_array
 
             merged = csr_array((weight, indices, indptr), size)
