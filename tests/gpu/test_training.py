@@ -40,10 +40,9 @@ def assert_same_as_on_the_cpu(dataset, settings):
 @pytest.mark.parametrize("strategy", STRATEGIES)
 @pytest.mark.parametrize(("task", "head"), HEADS)
 def test_each_task_and_strategy_learns_what_the_cpu_learns(task, head, strategy, request):
+    # The stand-in is slow, and a quarter of the cases still has every head and strategy.
     if (HEADS.index((task, head)) + list(STRATEGIES).index(strategy)) % 4:
-        request.getfixturevalue(
-            "card"
-        )  # The stand-in is slow, and a quarter still has every head and strategy.
+        request.getfixturevalue("card")
     settings = {"task.kind": task, "task.head": head, "sampler.kind": strategy}
     assert_same_as_on_the_cpu(communities(), settings | STRATEGIES[strategy])
 
