@@ -1,5 +1,6 @@
 """The `gnnbench` command. Each start loads every command's file, so those import what is heavy late."""
 
+import atexit
 import os
 import sys
 
@@ -16,9 +17,24 @@ def main() -> None:
     # A trainer loads torch while the arguments are parsed and checked. If they are wrong, it just ends.
     early = start_owner(foreground="--foreground" in sys.argv) if _will_train(sys.argv[1:]) else None
 
+    status: list[object] = []
+    atexit.register(_leave, status)  # The first to be registered is the last to run.
+
     from gnnbench_tui.cli.commands import run
 
-    run(early)
+    try:
+        run(early)
+    except SystemExit as end:
+        status.append(end.code)
+        raise
+
+
+def _leave(status: list[object]) -> None:
+    """All is done and closed by now, and taking torch apart would cost half a second."""
+    if "torch" in sys.modules and status == [0]:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(0)
 
 
 def _will_train(arguments: list[str]) -> bool:

@@ -17,6 +17,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from queue import SimpleQueue
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -40,6 +41,8 @@ TRAINER_ENVIRONMENT = {
     "PYTHONUNBUFFERED": "1",
 }
 """Defaults: the user's own values win."""
+
+_SHAPE_RULES = "torch._meta_registrations"
 
 
 class Child:
@@ -157,10 +160,18 @@ def on_stop_signal(react: Callable[[], None]) -> None:
 
 @contextmanager
 def loading_libraries() -> Iterator[None]:
-    """Loading torch makes a great many objects and no garbage, so the collector never looks at them."""
+    """For a process that is ours alone, around its first import of torch.
+
+    That makes a great many objects and no garbage, so the collector never looks at them. A quarter of its time
+    and 20 MB go to the shape rules of `torch.compile` and the meta device, which now wait to be imported by name.
+    """
     gc.disable()
+    sys.modules.setdefault(_SHAPE_RULES, blank := ModuleType(_SHAPE_RULES))
     try:
         yield
     finally:
+        if sys.modules[_SHAPE_RULES] is blank:
+            del sys.modules[_SHAPE_RULES]
+            getattr(sys.modules.get("torch"), "__dict__", {}).pop("_meta_registrations", None)
         gc.freeze()
         gc.enable()

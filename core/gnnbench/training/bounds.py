@@ -1,5 +1,6 @@
 """Rough sizes by arithmetic alone. They say when measuring is needless, and when it would not be safe."""
 
+import importlib
 import math
 from typing import Any
 
@@ -64,6 +65,7 @@ def obstacle(assembly: Assembly, free: int) -> tuple[str, int] | None:
         return "Propagating the features", propagating
     shape, messages = assembly.shape, len(assembly.job.graph.indices)
     if 2 * WEIGHT_COPIES * weights_ceiling(config, shape.features, shape.outputs, shape.nodes) > free:
+        importlib.import_module("torch._meta_registrations")  # `loading_libraries` leaves it out.
         with torch.device("meta"):
             weights = WEIGHT_COPIES * sum(4 * p.numel() for p in Network(config, shape).parameters())
         if weights > free:
