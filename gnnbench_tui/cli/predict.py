@@ -66,7 +66,7 @@ def predict(
     """Write a run's predictions or embeddings, for its own data or for new data."""
     from gnnbench.config.settings import overlay, parse_override
     from gnnbench.runs.folder import find_run
-    from gnnbench.runs.processes import loading_libraries
+    from gnnbench.runs.libraries import loading_libraries
 
     folder = find_run(run)
     changes: dict[str, Any] = reduce(overlay, map(parse_override, overrides or ()), {})

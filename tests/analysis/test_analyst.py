@@ -33,7 +33,7 @@ def drawn(renderable):
 
 def workers():
     children = psutil.Process().children()
-    return [child for child in children if "gnnbench.analysis.worker" in child.cmdline()]
+    return [child for child in children if "gnnbench.analysis" in child.cmdline()]
 
 
 def test_plan_prints_an_array_with_the_keys_that_scripts_rely_on():

@@ -74,6 +74,6 @@ def test_sparse_products_with_any_factors_equal_scipys(form, monkeypatch):
 @pytest.mark.parametrize("kind", [np.float32, np.float16])
 def test_gathered_rows_equal_numpys(kind):
     random = np.random.default_rng(0)
-    for width, count in (1, 0), (7, 3), (33, 5000), (2000, 9):
+    for width, count in (1, 0), (7, 3), (33, 5000), (2000, 9), (128, 2**15):
         x, rows = random.normal(size=(50, width)).astype(kind), random.integers(50, size=count)
         np.testing.assert_array_equal(gather(torch.from_numpy(x), rows), x[rows].astype(np.float32))

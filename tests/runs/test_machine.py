@@ -2,6 +2,8 @@
 
 import ctypes
 import os
+import subprocess
+import sys
 import uuid
 from types import SimpleNamespace
 
@@ -189,3 +191,16 @@ def test_errors_of_torch_and_the_kernel_are_put_in_plain_words():
     assert "ran out of memory" not in explain_exit(-9, folder, kernel_killed=False).message
     assert explain_error(InputError("bad"), folder).bad_input
     assert not explain_error(RunError("diverged"), folder).bad_input
+
+
+def test_torch_loads_without_its_shape_rules_and_pyg_brings_them():
+    script = """
+import sys
+from gnnbench.runs.libraries import loading_libraries
+with loading_libraries():
+    import gnnbench.training.execute
+assert "torch._refs" not in sys.modules
+import torch, torch_geometric
+assert torch._meta_registrations.meta_table
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -80,7 +80,7 @@ class Analyst:
         self.close()
         self._subject = subject
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "gnnbench.analysis.worker"],
+            [sys.executable, "-P", "-m", "gnnbench.analysis"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

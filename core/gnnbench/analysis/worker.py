@@ -1,9 +1,8 @@
-"""The process behind an `Analyst`. It reads [number, request] lines and writes [number, kind, content] lines.
+"""What answers an `Analyst`. It reads [number, request] lines and writes [number, kind, content] lines.
 
 A request ends the one before it at its next report of progress. The process ends when its input does.
 """
 
-import gc
 import json
 import os
 import sys
@@ -124,8 +123,3 @@ def _device(asked: Config) -> torch.device:
     if (problem := cuda_problem(gpu)) and wanted != "auto":
         raise InputError(f'train.device is "{wanted}", but torch cannot use it: {problem}.')
     return torch.device("cpu" if problem else gpu)
-
-
-if __name__ == "__main__":
-    gc.freeze()
-    Worker().serve()

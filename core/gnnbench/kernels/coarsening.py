@@ -89,7 +89,7 @@ class _Coarsen(torch.autograd.Function):
     ) -> tuple[Tensor, Tensor, Tensor]:
         graphs, k, width = squares.shape[0], s.shape[-1], z.shape[-1]
         x, a, overlap = (torch.empty(graphs, k, columns) for columns in (width, k, k))
-        measures, parts = torch.empty(3, graphs), pieces(k * z.numel() // 4, graphs)
+        measures, parts = torch.empty(3, graphs), pieces(k * z.numel(), graphs)
         arrays = graph_ptr, *(t.contiguous() for t in (s, log_s, spread, z)), overlap, measures
         _coarsen(graphs, parts, *arrays, squares, x, a, graphs, k, width)
         ctx.save_for_backward(*arrays)
@@ -115,14 +115,14 @@ class _BesideMeans(torch.autograd.Function):
         assert rows == graphs * k
         ctx.save_for_backward(mean, x)
         out = empty(rows, 2 * width)
-        _beside_means(graphs, pieces(k * x.numel() // 4, graphs), mean, x, out, k, width)
+        _beside_means(graphs, pieces(k * x.numel(), graphs), mean, x, out, k, width)
         return out
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor]:
         mean, x = ctx.saved_tensors
         (graphs, k, _), grads = mean.shape, (torch.empty_like(mean), empty(*x.shape))
-        parts = pieces(k * x.numel() // 4, graphs)
+        parts = pieces(k * x.numel(), graphs)
         _beside_means_gradient(graphs, parts, mean, x, grad.contiguous(), *grads, k, x.shape[1])
         return grads
 

@@ -75,6 +75,12 @@ def add_rows(x: Tensor, into: Tensor) -> None:
     _column_sums(parts, 1, sums, into, width, True)
 
 
+def column_sums(x: Tensor, out: Tensor) -> Tensor:
+    """out = x.sum(0), for a few rows on the CPU."""
+    _column_sums(x.shape[0], 1, x, out, x.shape[1], False)
+    return out
+
+
 def transposed(x: Tensor, into: Tensor | None = None) -> Tensor:
     """A contiguous xᵀ, or added to `into`. torch turns a matrix around on one thread, and slowly."""
     if not compiled(x):

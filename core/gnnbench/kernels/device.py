@@ -53,10 +53,20 @@ def seed(device: torch.device, key: int) -> None:
         torch.cuda.default_generators[device.index or 0].manual_seed(subkey(key, 0))
 
 
+class Key(int):
+    """A step's key, or one that knows by which `subkey`s it came of that."""
+
+    sites: tuple[int, ...] = ()
+
+
 def subkey(key: int, site: int) -> int:
     """The 63-bit key of one place that draws random numbers in the step that `key` stands for."""
     mixed = (int(key) * 0x9E3779B97F4A7C15 + site + 1) * 0xBF58476D1CE4E5B9 % 2**64
-    return (mixed ^ mixed >> 31) % 2**63
+    derived = (mixed ^ mixed >> 31) % 2**63
+    if type(key) is Key:
+        derived = Key(derived)
+        derived.sites = (*key.sites, site)
+    return derived
 
 
 def _send(arrays: list[np.ndarray], device: torch.device) -> list[Tensor]:

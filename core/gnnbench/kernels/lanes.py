@@ -201,6 +201,15 @@ store = _instruction(lambda *_: types.void)(_store)
 
 
 @_instruction(lambda *_: types.void)
+def stream(builder: Any, value: Any, array: Any, at: Any) -> None:
+    """`store` past the cache, which then need not read the lines first. `at` must start a cache line."""
+    written = builder.store(
+        value, builder.bitcast(builder.gep(array, [at]), value.type.as_pointer()), align=64
+    )
+    written.set_metadata("nontemporal", builder.module.add_metadata([_I32(1)]))
+
+
+@_instruction(lambda *_: types.void)
 def turn_block(builder: Any, x: Any, at: Any, stride: Any, out: Any, to: Any, width: Any, adds: Any) -> None:
     """Write the transpose of an 8 × 8 block of x to `out`, or add it. Rows lie `stride` and `width` apart."""
     zero, order = ir.VectorType(_F32, 8)(None), ir.VectorType(_I32, 8)

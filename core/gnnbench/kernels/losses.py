@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from gnnbench.kernels.buffers import empty
+from gnnbench.kernels.dense import column_sums
 from gnnbench.kernels.device import compiled
 from gnnbench.kernels.lanes import (
     LANES,
@@ -22,7 +23,7 @@ from gnnbench.kernels.lanes import (
     total,
     zeros,
 )
-from gnnbench.kernels.tape import Operation
+from gnnbench.kernels.tape import ONE, Operation
 from gnnbench.kernels.threads import Floats, Longs, Loop, inlined, pieces
 
 
@@ -50,15 +51,15 @@ class _Loss(Operation):
         rows, width = scores.shape
         assert targets.numel() == rows and (weight is None or weight.numel() == rows)
         parts = pieces(4 * rows * width)
-        sums, grad = np.empty(parts, np.float32), empty(rows, width) if ctx.needs_input_grad[0] else None
+        sums, grad = torch.empty(parts, 1), empty(rows, width) if ctx.needs_input_grad[0] else None
         loop(rows, parts, scores.contiguous(), targets, weight, sums, grad, width, 1 / max(rows, 1))
         ctx.save_for_backward(grad)
-        return torch.scalar_tensor(sum(sums.tolist()))
+        return column_sums(sums, torch.empty(()))
 
     @staticmethod
     def backward(ctx: Any, factor: Tensor) -> tuple[Tensor | None, ...]:
         (grad,) = ctx.saved_tensors
-        return grad if factor.item() == 1 else grad * factor, None, None, None
+        return grad if factor is ONE or factor.item() == 1 else grad * factor, None, None, None
 
 
 @inlined
@@ -80,13 +81,16 @@ def _cross_entropy(
             tops = if_less(tops, value, value, tops)
         top, masses = largest(tops), zeros()
         for c in range(0, width, LANES):
-            masses += keep_first(_exp(load(scores, at + c, width - c) - top), width - c)
+            shares = keep_first(_exp(load(scores, at + c, width - c) - top), width - c)
+            masses += shares
+            if given(grad):
+                store(shares, grad, at + c, width - c)
         mass, factor = total(masses), share * weight[row] if given(weight) else share
         inside = 0 <= target < width
         loss += factor * (np.log(mass) + (top - scores[at + target])) if inside else np.nan
         if given(grad) and inside:
             for c in range(0, width, LANES):
-                store(_exp(load(scores, at + c, width - c) - top) * (factor / mass), grad, at + c, width - c)
+                store(load(grad, at + c, width - c) * (factor / mass), grad, at + c, width - c)
             grad[at + target] -= factor
     sums[piece] = loss
 

@@ -90,7 +90,7 @@ class Sparse:
     def transpose(self) -> Sparse:
         indptr, indices, order = self.indptr, self.indices, None
         if not self.symmetric:
-            indptr, indices = np.zeros(self.columns + 2, np.int64), np.empty(self.entries, np.int32)
+            indptr, indices = np.empty(self.columns + 2, np.int64), np.empty(self.entries, np.int32)
             order = np.empty(self.entries, np.int32)
             _transpose(len(self), 1, self.indptr, self.indices, self.columns, indptr, indices, order)
             indptr = indptr[:-1]
@@ -259,7 +259,9 @@ def _transpose(
     piece: int, start: int, stop: int, indptr: Longs, indices: Ints, columns: int, starts: Longs, rows: Ints,
     order: Ints,
 ) -> None:  # fmt: skip
-    """A counting sort, in one piece. `starts` comes as columns + 2 zeros."""
+    """A counting sort, in one piece. `starts` has room for columns + 2."""
+    for column in range(columns + 2):
+        starts[column] = 0
     for e in range(indptr[start], indptr[stop]):
         starts[indices[e] + 2] += 1
     for column in range(columns):

@@ -35,7 +35,8 @@ class _Line:
 
 
 _LINE: ContextVar[_Line | None] = ContextVar("line", default=None)
-_ONE = torch.ones(())
+ONE = torch.ones(())
+"""The gradient of the loss itself."""
 
 
 def differentiating() -> bool:
@@ -83,7 +84,7 @@ class Tape:
         with _LINE.set(line := _Line()), torch.no_grad():
             loss, rest = forward()
             assert loss is line.output
-            ctx, line.last, grad = line.last, None, _ONE
+            ctx, line.last, grad = line.last, None, ONE
             while ctx is not None:
                 grads = ctx.operation.backward(ctx, grad)
                 for i, weight in ctx.weights:

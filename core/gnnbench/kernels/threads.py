@@ -11,6 +11,7 @@ import ctypes
 import inspect
 import struct
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import cache, cached_property
 from operator import itemgetter
 from threading import get_ident, main_thread
@@ -38,6 +39,9 @@ _ARRAY_DATA, _address_at = object.__basicsize__, ctypes.c_void_p.from_address
 # Numbers read or written in about ten microseconds, which is worth handing to another thread.
 _GRAIN = 2**16
 _PART = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+WITNESS: ContextVar[Callable[..., None] | None] = ContextVar("witness", default=None)
+"""Is told of each loop that is called: itself, its count, pieces and arguments, and the values that it launches."""
 
 _driver = main_thread().ident
 _alone_until = 0.0
@@ -77,7 +81,6 @@ class Loop:
         return int(self._compiled.address)
 
     def __call__(self, count: int, parts: int, *arguments: Any) -> None:
-        global _alone_until
         values = list(arguments)
         for i, tensor_type, array_type in self._arrays:
             if (value := values[i]) is None:
@@ -88,6 +91,13 @@ class Loop:
             else:
                 assert value.dtype is tensor_type and value.is_contiguous()
                 values[i] = value.data_ptr()
+        if witness := WITNESS.get():
+            witness(self, count, parts, arguments, values)
+        self.launch(count, parts, values)
+
+    def launch(self, count: int, parts: int, values: list[Any]) -> None:
+        """With an address in the place of each array."""
+        global _alone_until
         work, team, seat = _entries()
         threads = min(torch.get_num_threads(), parts) if parts > 1 and team and get_ident() == _driver else 1
         if threads > 1 and (began := perf_counter()) < _alone_until:

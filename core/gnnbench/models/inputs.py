@@ -50,6 +50,11 @@ class Inputs:
         """The first layer reads the features as a sparse matrix."""
         return self._sparse is not None
 
+    @property
+    def gatherable(self) -> Tensor | None:
+        """The dense features, if a compiled loop gathers their rows."""
+        return self._nodes.host if compiled(self.device) else None
+
     def dense(self, nodes: np.ndarray | None) -> Tensor:
         return self._nodes.take(nodes)
 

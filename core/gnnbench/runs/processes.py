@@ -5,7 +5,6 @@ found. Its stdin is a socket: an order comes over it, and it reads as closed onc
 Only the standard library is imported here, since all of that waits for this file.
 """
 
-import gc
 import json
 import os
 import select
@@ -14,10 +13,9 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from queue import SimpleQueue
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -41,8 +39,6 @@ TRAINER_ENVIRONMENT = {
     "PYTHONUNBUFFERED": "1",
 }
 """Defaults: the user's own values win."""
-
-_SHAPE_RULES = "torch._meta_registrations"
 
 
 class Child:
@@ -156,22 +152,3 @@ def on_stop_signal(react: Callable[[], None]) -> None:
     for number in stop_signals():
         signal.signal(number, lambda *_: react())
     signal.pthread_sigmask(signal.SIG_UNBLOCK, stop_signals())
-
-
-@contextmanager
-def loading_libraries() -> Iterator[None]:
-    """For a process that is ours alone, around its first import of torch.
-
-    That makes a great many objects and no garbage, so the collector never looks at them. A quarter of its time
-    and 20 MB go to the shape rules of `torch.compile` and the meta device, which now wait to be imported by name.
-    """
-    gc.disable()
-    sys.modules.setdefault(_SHAPE_RULES, blank := ModuleType(_SHAPE_RULES))
-    try:
-        yield
-    finally:
-        if sys.modules[_SHAPE_RULES] is blank:
-            del sys.modules[_SHAPE_RULES]
-            getattr(sys.modules.get("torch"), "__dict__", {}).pop("_meta_registrations", None)
-        gc.freeze()
-        gc.enable()

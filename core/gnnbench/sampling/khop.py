@@ -16,10 +16,11 @@ class KHop(Sampler):
         super().__init__(job)
         self.batch_size = batch_size
         self.steps = ceil(len(job.seeds) / batch_size)
+        self.rows_alone = not job.layers and job.seeds.shape[1] == 1
 
     def sample(self, epoch: int, step: int) -> Batch:
         job, items = self.job, self.share(len(self.job.seeds), self.batch_size, epoch, step)
-        if not job.layers and job.seeds.shape[1] == 1:  # Each seed is a row of its own, and nothing is drawn.
+        if self.rows_alone:
             return Batch(
                 job.seeds[:, 0].take(items), (), np.arange(len(items), dtype=np.int32)[:, None], items
             )

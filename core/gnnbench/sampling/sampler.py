@@ -56,6 +56,8 @@ class Sampler(ABC):
     """Batches in an epoch."""
     fixed = False
     """Every batch has the same nodes and blocks."""
+    rows_alone = False
+    """Each of a batch's nodes is an example, in order, and there are no blocks."""
 
     def __init__(self, job: Job) -> None:
         self.job = job

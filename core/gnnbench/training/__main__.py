@@ -2,7 +2,8 @@
 
 import os
 
-from gnnbench.runs.processes import EXIT_STOPPED, listen, loading_libraries, on_stop_signal
+from gnnbench.runs.libraries import loading_libraries
+from gnnbench.runs.processes import EXIT_STOPPED, listen, on_stop_signal
 from gnnbench.runs.torchrun import is_follower, world_size
 
 

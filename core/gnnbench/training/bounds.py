@@ -1,6 +1,5 @@
 """Rough sizes by arithmetic alone. They say when measuring is needless, and when it would not be safe."""
 
-import importlib
 import math
 from typing import Any
 
@@ -9,6 +8,7 @@ import torch
 
 from gnnbench.config.schema import Config
 from gnnbench.models.network import Network
+from gnnbench.runs.libraries import load_shape_rules
 from gnnbench.training.assembly import Assembly
 from gnnbench.training.experiment import Experiment
 
@@ -65,7 +65,7 @@ def obstacle(assembly: Assembly, free: int) -> tuple[str, int] | None:
         return "Propagating the features", propagating
     shape, messages = assembly.shape, len(assembly.job.graph.indices)
     if 2 * WEIGHT_COPIES * weights_ceiling(config, shape.features, shape.outputs, shape.nodes) > free:
-        importlib.import_module("torch._meta_registrations")  # `loading_libraries` leaves it out.
+        load_shape_rules()
         with torch.device("meta"):
             weights = WEIGHT_COPIES * sum(4 * p.numel() for p in Network(config, shape).parameters())
         if weights > free:

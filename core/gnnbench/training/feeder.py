@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from time import perf_counter
 
@@ -12,13 +12,15 @@ from torch import Tensor
 
 from gnnbench.graph import Batch
 from gnnbench.kernels.device import upload_all
+from gnnbench.kernels.gather import gather
+from gnnbench.kernels.replay import REPLAYED, Replay
 from gnnbench.models.network import Staged
 from gnnbench.training.assembly import Assembly
 
 _MOST_WORKERS = 8
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Ready:
     staged: Staged
     targets: Tensor
@@ -30,6 +32,8 @@ class Ready:
     sampling: float = 0
     """Seconds that drawing it took, beside `staging`."""
     staging: float = 0
+    replay: Replay[dict[str, Tensor]] | None = None
+    """Given if later steps get these same arrays."""
 
 
 class Feeder:
@@ -40,9 +44,11 @@ class Feeder:
         pair_x = assembly.pair_features(rows)
         self._pair_x = None if pair_x is None else pair_x.numpy()
         self._kept: Ready | None = None
+        self._refilled: dict[int, Ready] = {}
+        self._table = self._plain_rows()
         # On a CPU the step wants the same cores, and a preempted OpenMP thread stalls all the others.
         spare = cores // 4 if assembly.device.type == "cpu" else max(cores - 1, 1)
-        self.workers = 0 if self._sampler.steps == 1 else min(spare, _MOST_WORKERS)
+        self.workers = 0 if self._sampler.steps == 1 or self._table is not None else min(spare, _MOST_WORKERS)
 
     def epoch(self, epoch: int, first_step: int = 0, stride: int = 1) -> Iterator[Ready | None]:
         steps = iter(range(first_step, self._sampler.steps, stride))
@@ -68,11 +74,34 @@ class Feeder:
         drawn = perf_counter()
         if self._kept:
             ready = self._dress(batch, self._kept.staged.with_seeds(batch.seeds))
+        elif self._table is not None:
+            ready = self._refill(batch, self._table)
         else:
             ready = self._dress(batch, self._network.stage(batch, self._inputs, reuse=self._sampler.fixed))
         if self._sampler.fixed:
-            self._kept = ready
-        return replace(ready, sampling=drawn - began, staging=perf_counter() - drawn)
+            self._kept, ready.replay = ready, None if self._sampler.job.negatives else Replay()
+        ready.sampling, ready.staging = drawn - began, perf_counter() - drawn
+        return ready
+
+    def _plain_rows(self) -> Tensor | None:
+        """The features, if each batch is a few rows of them with their labels, and nothing else."""
+        sampler, table = self._sampler, self._inputs.gatherable
+        if table is None or not sampler.rows_alone:
+            return None
+        is_small = 8 * len(sampler.job.seeds) / sampler.steps * table.shape[1] < REPLAYED.get()
+        return table if is_small and self._network.encoder.embedding is None else None
+
+    def _refill(self, batch: Batch, table: Tensor) -> Ready:
+        """It overwrites the last batch of its size."""
+        assert batch.nodes is not None
+        if (ready := self._refilled.get(len(batch.items))) is None:
+            ready = self._dress(batch, self._network.stage(batch, self._inputs))
+            self._refilled[len(batch.items)], ready.replay = ready, Replay()
+            return ready
+        assert isinstance(ready.staged.feed.x, Tensor)
+        gather(table, batch.nodes, ready.staged.feed.x)
+        self._targets.take(batch.items, 0, ready.targets.numpy())
+        return ready
 
     def _dress(self, batch: Batch, staged: Staged) -> Ready:
         device, targets = self._assembly.device, self._targets[batch.items]

@@ -41,7 +41,7 @@ class Variant(Assembly):
 
 
 class Miniature(Variant):
-    """`base` and its own network, shrunken. Its sampler replays `batches`."""
+    """`base` and its own network, shrunken. Its sampler repeats `batches`."""
 
     def __init__(self, base: Assembly, by: int, batches: Sequence[Batch] = ()) -> None:
         super().__init__(base, base.config)
@@ -65,7 +65,7 @@ class Miniature(Variant):
 
     @cached_property
     def sampler(self) -> Sampler:
-        return _Replay(self._base.sampler, [self._shrink(batch) for batch in self._batches])
+        return _Repeating(self._base.sampler, [self._shrink(batch) for batch in self._batches])
 
     def shrink_part(self, part: Part) -> Part:
         return replace(part, rows=part.rows[:: self._by], negatives=part.negatives[:: self._by])
@@ -87,10 +87,11 @@ class Miniature(Variant):
         )
 
 
-class _Replay(Sampler):
+class _Repeating(Sampler):
     def __init__(self, real: Sampler, batches: list[Batch]) -> None:
         super().__init__(real.job)
         self.steps, self.fixed, self._batches = real.steps, real.fixed, batches
+        self.rows_alone = real.rows_alone
 
     def sample(self, epoch: int, step: int) -> Batch:
         return self._batches[step % len(self._batches)]

@@ -19,6 +19,7 @@ from gnnbench.examples import Part
 from gnnbench.graph import Batch
 from gnnbench.kernels.buffers import POOLED, release
 from gnnbench.kernels.device import CHUNK
+from gnnbench.kernels.replay import REPLAYED
 from gnnbench.training.allocations import Usage, counting
 from gnnbench.training.assembly import Assembly
 from gnnbench.training.bounds import WEIGHT_COPIES, step_ceiling
@@ -238,7 +239,7 @@ def _full_size(by: int, measure: Callable[[int], np.ndarray]) -> np.ndarray:
 
 def _full_usage(by: int, measure: Callable[[int], Sequence[Usage]]) -> list[Usage]:
     def with_shrunken_thresholds(by: int) -> np.ndarray:
-        for threshold in (CHUNK, POOLED):
+        for threshold in (CHUNK, POOLED, REPLAYED):
             threshold.set(max(threshold.get() // by, 1))
         return np.array([(usage.kept, usage.peak) for usage in measure(by)])
 

@@ -32,5 +32,10 @@ def batch_loss(assembly: Assembly, ready: Ready, key: int = 0) -> tuple[Tensor, 
 def backpropagate(assembly: Assembly, ready: Ready, epoch: int, step: int) -> Shown:
     """Add to the weights' gradients. Returns what to show, each times the batch's examples."""
     key = hash((assembly.seed, assembly.fold, epoch, step)) % 2**62
-    shown = assembly.network.tape.backpropagate(lambda: batch_loss(assembly, ready, key))
+    tape = assembly.network.tape
+
+    def run(key: int) -> dict[str, Tensor]:
+        return tape.backpropagate(lambda: batch_loss(assembly, ready, key))
+
+    shown = ready.replay(run, key) if ready.replay and tape.straight else run(key)
     return {name: (v.item() if v.is_cpu else v.detach()) * ready.examples for name, v in shown.items()}

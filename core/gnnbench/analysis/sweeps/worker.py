@@ -18,7 +18,8 @@ from gnnbench.analysis.sweeps.jobs import Job
 from gnnbench.errors import Stopped
 from gnnbench.runs.failures import exit_status
 from gnnbench.runs.folder import RunFolder, write_json
-from gnnbench.runs.processes import EXIT_STOPPED, listen, loading_libraries, on_stop_signal
+from gnnbench.runs.libraries import loading_libraries
+from gnnbench.runs.processes import EXIT_STOPPED, listen, on_stop_signal
 
 _LEFT_BEHIND = 48 << 20
 _LEFT_BY_THREAD = 2 << 20
