@@ -25,6 +25,7 @@ RUNS = {
     "more layers": (True, communities, {"model.pre_layers": 1, "model.post_layers": 2} | DROPOUT),
     "sgc": (True, communities, ROWS | {"model.layers": 1}),
     "mlp on halves": (True, communities, ROWS | DROPOUT | {"model.layers": 3, "features.half": True}),
+    "links": (True, communities, {"task.kind": "link", "task.head": "dot"} | DROPOUT),
     "gat": (False, communities, {"model.layer": "gat", "model.attention_dropout": 0.2}),
     "class weights": (False, communities, ROWS | {"task.class_weights": True}),
     "bf16": (False, communities, ROWS | {"train.precision": "bf16"}),
@@ -33,7 +34,7 @@ RUNS = {
         communities,
         {"sampler.kind": "khop", "model.layer": "mlp", "features.embedding": 4},
     ),
-    "links": (False, communities, {"task.kind": "link"}),
+    "concat head": (False, communities, {"task.kind": "link", "task.head": "concat"}),
 }
 
 

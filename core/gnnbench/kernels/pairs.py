@@ -59,9 +59,10 @@ class _PairDot(Operation):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         left, right, pairs = ctx.saved_tensors
-        grads = empty(*left.shape).zero_(), None if right is None else empty(*right.shape).zero_()
+        grads = empty(*left.shape), None if right is None else empty(*right.shape)
         right, to_right = (left, grads[0]) if right is None else (right, grads[1])
         width = right.shape[1]
+        assert left.shape[0] == right.shape[0]
         # Each piece owns a range of nodes and reads every pair, so few pieces are best.
         parts = pieces(grad.numel() * width, torch.get_num_threads())
         _spread(
@@ -123,6 +124,9 @@ def _spread(
     to_left: Floats, to_right: Floats, width: int, forms: int,
 ) -> None:  # fmt: skip
     """Each node's gradient is summed in the pairs' order, however the nodes are shared out."""
+    for out, each in (to_left, forms * width), (to_right, width):
+        for at in range(start * each, stop * each, 4 * LANES):
+            store(zeros4(), out, at, stop * each - at)
     for pair in range(count):
         for side in range(2):
             if start <= pairs[2 * pair + side] < stop:

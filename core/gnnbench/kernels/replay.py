@@ -15,7 +15,7 @@ from torch.overrides import TorchFunctionMode
 from gnnbench.kernels.device import Key, subkey
 from gnnbench.kernels.threads import WITNESS, Loop
 
-REPLAYED: ContextVar[int] = ContextVar("replayed", default=2**23)
+REPLAYED: ContextVar[int] = ContextVar("replayed", default=2**25)
 """The most bytes that a replayed step touches. They all stay allocated, and a larger step has little to gain."""
 
 _IDLE = {"__get__", "__len__", "_set_grad_enabled", "data_ptr", "empty", "is_contiguous", "numel", "numpy"}

@@ -43,7 +43,7 @@ class Job:
         for _ in range(_REDRAWS):  # A nearly complete graph gets fewer than were asked for.
             pairs = rng.integers(bound, size=(missing, 2), dtype=np.int32)
             is_link = self.linked.contains(pairs if nodes is None else nodes[pairs])
-            drawn.append(pairs[~is_link & (pairs[:, 0] != pairs[:, 1])])
+            drawn.append(pairs.compress(~is_link & (pairs[:, 0] != pairs[:, 1]), 0))
             if not (missing := missing - len(drawn[-1])):
                 break
         return np.concatenate(drawn)

@@ -11,7 +11,7 @@ import numpy as np
 from torch import Tensor
 
 from gnnbench.graph import Batch
-from gnnbench.kernels.device import upload_all
+from gnnbench.kernels.device import compiled, upload_all
 from gnnbench.kernels.gather import gather
 from gnnbench.kernels.replay import REPLAYED, Replay
 from gnnbench.models.network import Staged
@@ -73,15 +73,23 @@ class Feeder:
             return self._kept
         drawn = perf_counter()
         if self._kept:
-            ready = self._dress(batch, self._kept.staged.with_seeds(batch.seeds))
+            ready = self._with_new_pairs(batch, self._kept)
         elif self._table is not None:
             ready = self._refill(batch, self._table)
         else:
             ready = self._dress(batch, self._network.stage(batch, self._inputs, reuse=self._sampler.fixed))
         if self._sampler.fixed:
-            self._kept, ready.replay = ready, None if self._sampler.job.negatives else Replay()
+            self._kept, ready.replay = ready, ready.replay or Replay()
         ready.sampling, ready.staging = drawn - began, perf_counter() - drawn
         return ready
+
+    def _with_new_pairs(self, batch: Batch, kept: Ready) -> Ready:
+        """On the CPU they overwrite the last ones, if they are as many."""
+        seeds = kept.staged.seeds
+        if not compiled(seeds) or seeds.shape != batch.seeds.shape or kept.staged.in_order:
+            return self._dress(batch, kept.staged.with_seeds(batch.seeds))
+        seeds.numpy()[:] = batch.seeds
+        return kept
 
     def _plain_rows(self) -> Tensor | None:
         """The features, if each batch is a few rows of them with their labels, and nothing else."""
