@@ -40,7 +40,7 @@ def _on_cpu(spent: Counter[str]) -> Iterator[None]:
         return patch.object(owner, attribute, call)
 
     with (
-        timed(threads.Loop, "__call__"),
+        timed(threads.Loop, "launch"),
         timed(torch, "mm"),
         timed(torch, "addmm"),
         timed(torch.Tensor, "addmm_"),

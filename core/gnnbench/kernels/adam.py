@@ -18,9 +18,8 @@ def adam_update(
     """Step number `steps`, counted from 1. The gradient is left at zero."""
     if compiled(weights):
         rate, correction = lr / (1 - _BETA1**steps), (1 - _BETA2**steps) ** -0.5
-        _update(
-            len(weights), pieces(8 * len(weights)), weights, gradient, mean, square, rate, correction, decay
-        )
+        count = weights.numel()
+        _update(count, pieces(8 * count), weights, gradient, mean, square, rate, correction, decay)
         return
     torch._fused_adam_(
         [weights], [gradient], [mean], [square], [], [torch.full((), float(steps), device=weights.device)],

@@ -19,7 +19,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-POOLED: ContextVar[int] = ContextVar("pooled", default=2**16)
+POOLED: ContextVar[int] = ContextVar("pooled", default=2**18)
 """Tensors with at least this many numbers come from the segments."""
 
 # A vector that straddles two cache lines takes twice as long to load.
@@ -117,6 +117,6 @@ def _grow(size: int) -> _Segment:
     """
     idle = sum(segment.size for segment in _segments if segment.is_idle)
     _segments[:] = [segment for segment in _segments if not segment.is_idle]
-    _segments.append(segment := _Segment(max(idle, size + size // 8, 32 * POOLED.get())))
+    _segments.append(segment := _Segment(max(idle, size + size // 8, 8 * POOLED.get())))
     segment.take(size)
     return segment

@@ -44,7 +44,7 @@ class Feeder:
         pair_x = assembly.pair_features(rows)
         self._pair_x = None if pair_x is None else pair_x.numpy()
         self._kept: Ready | None = None
-        self._refilled: dict[int, Ready] = {}
+        self._refilled: dict[int, tuple[Ready, Tensor, np.ndarray]] = {}
         self._table = self._plain_rows()
         # On a CPU the step wants the same cores, and a preempted OpenMP thread stalls all the others.
         spare = cores // 4 if assembly.device.type == "cpu" else max(cores - 1, 1)
@@ -102,13 +102,15 @@ class Feeder:
     def _refill(self, batch: Batch, table: Tensor) -> Ready:
         """It overwrites the last batch of its size."""
         assert batch.nodes is not None
-        if (ready := self._refilled.get(len(batch.items))) is None:
-            ready = self._dress(batch, self._network.stage(batch, self._inputs))
-            self._refilled[len(batch.items)], ready.replay = ready, Replay()
+        if last := self._refilled.get(len(batch.items)):
+            ready, x, targets = last
+            gather(table, batch.nodes, x)
+            self._targets.take(batch.items, 0, targets)
             return ready
+        ready = self._dress(batch, self._network.stage(batch, self._inputs))
         assert isinstance(ready.staged.feed.x, Tensor)
-        gather(table, batch.nodes, ready.staged.feed.x)
-        self._targets.take(batch.items, 0, ready.targets.numpy())
+        self._refilled[len(batch.items)] = ready, ready.staged.feed.x, ready.targets.numpy()
+        ready.replay = Replay()
         return ready
 
     def _dress(self, batch: Batch, staged: Staged) -> Ready:
