@@ -6,8 +6,9 @@ from scipy.sparse import block_diag, csr_array
 from torch.nn import functional
 from torch_geometric import nn as pyg
 
-from gnnbench.models.diffpool import Layout, pool_dense, pool_sparse
+from gnnbench.kernels.coarsening import Layout, coarsen
 from gnnbench.models.inputs import Inputs
+from gnnbench.models.layers import adjacency
 from gnnbench.training.optimizer import Adam
 from tests.models.cases import as_graph, assert_close, build, features, gradients, random_graph, whole
 
@@ -86,10 +87,9 @@ def test_diffpool_pools_each_graph_as_pygs_dense_diff_pool_does(form, level):
     graph, ptr = laid_end_to_end(graphs)
     z, logits = (torch.from_numpy(features(ptr[-1], w, seed=w)).requires_grad_() for w in (6, 4))
     matrices = [torch.from_numpy(nx.to_numpy_array(g, dtype=np.float32)) for g in graphs]
-    if level == "sparse":
-        x, a, measures = pool_sparse(z, logits, Layout.of(graph.block, ptr, z.device, backward=True))
-    else:
-        x, a, measures = pool_dense(z.view(2, 34, 6), logits.view(2, 34, 4), torch.stack(matrices))
+    layout = Layout.of(adjacency(graph.block), ptr, z.device, backward=True)
+    x, a, _, measures = coarsen(z, logits, layout if level == "sparse" else torch.cat(matrices))
+    x, a = x.view(2, 4, 6), a.view(2, 4, 4)
     for g, matrix in enumerate(matrices):
         expected = pyg.dense_diff_pool(z[ptr[g] : ptr[g + 1]], matrix, logits[ptr[g] : ptr[g + 1]])
         for ours, theirs in zip((x[g], a[g], *measures[:2, g]), expected, strict=True):
@@ -104,9 +104,8 @@ def test_diffpool_pools_each_graph_as_pygs_dense_diff_pool_does(form, level):
 
 def test_occupancy_is_the_share_of_clusters_in_use():
     logits = 50 * functional.one_hot(torch.tensor([[0, 0, 0, 0], [0, 0, 3, 3], [0, 1, 2, 3]])).float()
-    assert pool_dense(torch.ones(3, 4, 2), logits, torch.ones(3, 4, 4))[2][2].tolist() == pytest.approx(
-        [0.25, 0.5, 1]
-    )
+    measures = coarsen(torch.ones(12, 2), logits.view(12, 4), torch.ones(12, 4)).measures
+    assert measures[2].tolist() == pytest.approx([0.25, 0.5, 1])
 
 
 def test_diffpool_scores_a_graph_the_same_in_any_batch_and_stays_finite(form):

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.linalg import vector_norm
 
 from gnnbench.kernels.device import compiled
 from gnnbench.kernels.lanes import LANES, if_less, load, sqrt, store, zeros
@@ -13,14 +14,17 @@ _NEGLIGIBLE = 1e-30
 
 
 def adam_update(
-    weights: Tensor, gradient: Tensor, mean: Tensor, square: Tensor, steps: int, lr: float, decay: float
-) -> None:
-    """Step number `steps`, counted from 1. The gradient is left at zero."""
+    weights: Tensor, gradient: Tensor, mean: Tensor, square: Tensor, steps: int, lr: float, decay: float,
+    clip: float,
+) -> None:  # fmt: skip
+    """Step number `steps`, counted from 1. The gradient's norm is held to `clip`, and it is left at zero."""
     if compiled(weights):
         rate, correction = lr / (1 - _BETA1**steps), (1 - _BETA2**steps) ** -0.5
-        count = weights.numel()
-        _update(count, pieces(8 * count), weights, gradient, mean, square, rate, correction, decay)
+        count, scale = weights.numel(), min(clip / (vector_norm(gradient).item() + 1e-6), 1) if clip else 1
+        _update(count, pieces(8 * count), weights, gradient, mean, square, rate, correction, decay, scale)
         return
+    if clip:
+        gradient *= (clip / (vector_norm(gradient) + 1e-6)).clamp(max=1)
     torch._fused_adam_(
         [weights], [gradient], [mean], [square], [], [torch.full((), float(steps), device=weights.device)],
         lr=lr, beta1=_BETA1, beta2=_BETA2, weight_decay=decay, eps=_EPSILON, amsgrad=False, maximize=False,
@@ -31,12 +35,12 @@ def adam_update(
 @Loop
 def _update(
     piece: int, start: int, stop: int, weights: Floats, gradient: Floats, means: Floats, squares: Floats,
-    rate: float, correction: float, decay: float,
+    rate: float, correction: float, decay: float, scale: float,
 ) -> None:  # fmt: skip
     for at in range(start, stop, LANES):
         count = stop - at
         weight = load(weights, at, count)
-        g = load(gradient, at, count) + weight * decay
+        g = load(gradient, at, count) * scale + weight * decay
         mean = load(means, at, count) * _BETA1 + g * (1 - _BETA1)
         square = load(squares, at, count) * _BETA2 + g * g * (1 - _BETA2)
         weight -= mean * rate / (sqrt(square) * correction + _EPSILON)

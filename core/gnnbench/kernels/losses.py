@@ -68,6 +68,22 @@ def _exp(x: Lanes) -> Lanes:
     return if_less(x, -50, 0, exp(x))
 
 
+@inlined
+def exponentials(x: Floats, at: int, count: int, out: Floats) -> tuple[float, float]:
+    """The largest of `count` numbers, and the sum of exp(each − largest), whose terms go to `out` if it is given."""
+    tops = zeros() + x[at]
+    for c in range(0, count, LANES):
+        value = if_less(0, keep_first(zeros() + 1, count - c), load(x, at + c, count - c), tops)
+        tops = if_less(tops, value, value, tops)
+    top, masses = largest(tops), zeros()
+    for c in range(0, count, LANES):
+        shares = keep_first(_exp(load(x, at + c, count - c) - top), count - c)
+        masses += shares
+        if given(out):
+            store(shares, out, at + c, count - c)
+    return top, total(masses)
+
+
 @Loop
 def _cross_entropy(
     piece: int, start: int, stop: int, scores: Floats, targets: Longs, weight: Floats, sums: Floats,
@@ -75,17 +91,8 @@ def _cross_entropy(
 ) -> None:  # fmt: skip
     loss = 0.0
     for row in range(start, stop):
-        at, target, tops = row * width, targets[row], zeros() + scores[row * width]
-        for c in range(0, width, LANES):
-            value = if_less(0, keep_first(zeros() + 1, width - c), load(scores, at + c, width - c), tops)
-            tops = if_less(tops, value, value, tops)
-        top, masses = largest(tops), zeros()
-        for c in range(0, width, LANES):
-            shares = keep_first(_exp(load(scores, at + c, width - c) - top), width - c)
-            masses += shares
-            if given(grad):
-                store(shares, grad, at + c, width - c)
-        mass, factor = total(masses), share * weight[row] if given(weight) else share
+        at, target, factor = row * width, targets[row], share * weight[row] if given(weight) else share
+        top, mass = exponentials(scores, at, width, grad)
         inside = 0 <= target < width
         loss += factor * (np.log(mass) + (top - scores[at + target])) if inside else np.nan
         if given(grad) and inside:

@@ -1,5 +1,6 @@
 """The largest value of each channel within each graph."""
 
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -19,6 +20,16 @@ def segment_max(h: Tensor, graph_ptr: Tensor) -> Tensor:
     owners = torch.repeat_interleave(graph_ptr.diff(), output_size=len(h))[:, None].expand_as(h)
     top = h.new_full((len(graph_ptr) - 1, h.shape[1]), -torch.inf).scatter_reduce(0, owners, h, "amax")
     return top.masked_fill((graph_ptr.diff() == 0)[:, None], 0)
+
+
+def even_max(h: Tensor, size: int) -> Tensor:
+    """`segment_max` of graphs that have `size` rows each."""
+    return segment_max(h, even_ptr(h.shape[0], size)) if compiled(h) else h.unflatten(0, (-1, size)).amax(1)
+
+
+@lru_cache(16)
+def even_ptr(rows: int, size: int) -> Tensor:
+    return torch.arange(0, rows + 1, size)
 
 
 class _SegmentMax(Operation):

@@ -11,14 +11,16 @@ from torch import Tensor, nn
 from gnnbench.config.schema import Config
 from gnnbench.config.tasks import EdgeTask, GraphTask, IsomorphismTask, LinkTask
 from gnnbench.graph import Batch
+from gnnbench.kernels.coarsening import Layout
 from gnnbench.kernels.device import seed, subkey, upload
 from gnnbench.kernels.pooling import segment_max
 from gnnbench.kernels.sparse import Sparse, aggregate
 from gnnbench.kernels.tape import Tape
-from gnnbench.models.diffpool import DiffPool, Layout
+from gnnbench.models.diffpool import DiffPool
 from gnnbench.models.encoder import Encoder, Ending, Feed
 from gnnbench.models.heads import ConcatHead, ProductHead, RowHead, SameHead
 from gnnbench.models.inputs import Inputs
+from gnnbench.models.layers import adjacency
 
 
 @dataclass(frozen=True)
@@ -126,7 +128,7 @@ class Network(nn.Module):
             graphs = Sparse(ptr, np.arange(ptr[-1], dtype=np.int32), int(ptr[-1]), row_scale=scale)
             graphs = graphs.staged(device, backward=training)
         elif ptr is not None and self.diffpool is not None:
-            graphs = Layout.of(batch.blocks[0], ptr, device, backward=training)
+            graphs = Layout.of(adjacency(batch.blocks[0]), ptr, device, backward=training)
         elif ptr is not None:
             graphs = upload(ptr, device)
         return Staged(feed, _indices(seeds, device), in_order, graphs)

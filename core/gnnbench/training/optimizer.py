@@ -33,9 +33,9 @@ class Adam:
     def step(self, lr: float) -> None:
         """Update the weights and clear the gradient."""
         self._steps += 1
-        if self._clip:
-            self.gradient *= (self._clip / (self.gradient.norm() + 1e-6)).clamp(max=1)
-        adam_update(self.weights, self.gradient, self._mean, self._square, self._steps, lr, self._decay)
+        adam_update(
+            self.weights, self.gradient, self._mean, self._square, self._steps, lr, self._decay, self._clip
+        )
 
     def state(self) -> dict[str, Tensor]:
         """The live moments, not copies."""

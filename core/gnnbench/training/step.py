@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from torch import Tensor
 
+from gnnbench.kernels.joins import add
 from gnnbench.training.assembly import Assembly
 from gnnbench.training.feeder import Ready
 
@@ -26,7 +27,7 @@ def batch_loss(assembly: Assembly, ready: Ready, key: int = 0) -> tuple[Tensor, 
     """What training minimises, and the parts of it to show. `key` decides the dropout."""
     output = assembly.network(ready.staged, key, ready.pair_x)
     loss = assembly.fitted.objective.loss(output.scores, ready.targets, ready.loss_weight)
-    return loss if output.penalty is None else loss + output.penalty, {"loss": loss, **output.extras}
+    return loss if output.penalty is None else add(loss, output.penalty), {"loss": loss, **output.extras}
 
 
 def backpropagate(assembly: Assembly, ready: Ready, epoch: int, step: int) -> Shown:
@@ -37,5 +38,5 @@ def backpropagate(assembly: Assembly, ready: Ready, epoch: int, step: int) -> Sh
     def run(key: int) -> dict[str, Tensor]:
         return tape.backpropagate(lambda: batch_loss(assembly, ready, key))
 
-    shown = ready.replay(run, key) if ready.replay and tape.straight else run(key)
+    shown = ready.replay(run, key) if ready.replay and tape.suffices else run(key)
     return {name: (v.item() if v.is_cpu else v.detach()) * ready.examples for name, v in shown.items()}
