@@ -1,5 +1,7 @@
 """The three things that a model is asked for: predictions for rows, their embeddings, and new links."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -12,14 +14,19 @@ from gnnbench.prediction.subject import Subject
 from gnnbench.prediction.table import Cells, Predictions, Text
 from gnnbench.prediction.trained import Trained
 
+type Deliver = Callable[[Predictions], tuple[str, ...]]
+"""Writes a table, and returns notes on the file."""
 
-def predictions(subject: Subject, rows: Rows, *, given: bool = False) -> Predictions:
-    """`given` rows are the user's pairs, and not the examples of the data."""
+
+def predictions(subject: Subject, rows: Rows, deliver: Deliver, *, given: bool = False) -> Predictions:
+    """They are scored while they are delivered. `given` rows are the user's pairs, and not the data's examples."""
     raw = compute(subject, rows)
     outputs = subject.trained.fitted.objective.outputs(torch.from_numpy(raw))
-    scores, notes = score_rows(subject, rows, raw, outputs, given=given)
-    table = _table(subject, rows, *_output_cells(subject.trained, raw, outputs))
-    return replace(table, scores=scores, notes=table.notes + notes)
+    with ThreadPoolExecutor(1) as beside:
+        scoring = beside.submit(score_rows, subject, rows, raw, outputs, given=given)
+        table = _table(subject, rows, *_output_cells(subject.trained, raw, outputs))
+        on_file, (scores, notes) = deliver(table), scoring.result()
+    return replace(table, scores=scores, notes=table.notes + notes + on_file)
 
 
 def embeddings(subject: Subject) -> Predictions:
@@ -47,10 +54,12 @@ def compute(subject: Subject, rows: Rows, *, embeddings: bool = False) -> np.nda
         wanted = has_nodes | ((rows.split >= 0) & (rows.split < NEW))
     result = None
     for chosen, predictor in subject.predictors(rows.seeds, rows.split, wanted):
-        values = predictor.embeddings()[:, 0] if embeddings else predictor.scores()
+        values = (predictor.embeddings()[:, 0] if embeddings else predictor.scores()).float().cpu().numpy()
+        if len(chosen) == len(wanted):
+            return values
         if result is None:
             result = np.full((len(wanted), values.shape[1]), np.nan, np.float32)
-        result[chosen] = values.float().cpu().numpy()
+        result[chosen] = values
     return (
         np.full((len(wanted), subject.trained.target.outputs), np.nan, np.float32)
         if result is None

@@ -59,11 +59,7 @@ def predict(folder: RunFolder, request: Request, progress: Progress = silent) ->
         new = sources.read_object(trained, request.data)
     elif data:
         new = sources.read_new(trained, data, request.changes.get("data", {}), progress)
-    table = _answer(join(trained, new, device, progress), request, progress)
-    if request.out is None:
-        return table
-    progress(f"Writing {request.out.name}")
-    return replace(table, notes=table.notes + write(table, request.out))
+    return _answer(join(trained, new, device, progress), request, progress)
 
 
 def _check(trained: Trained, request: Request) -> None:
@@ -98,18 +94,26 @@ def _device(trained: Trained, asked: str) -> torch.device:
 
 
 def _answer(subject: Subject, request: Request, progress: Progress) -> Predictions:
+    def deliver(table: Predictions) -> tuple[str, ...]:
+        if request.out is None:
+            return ()
+        progress(f"Writing {request.out.name}")
+        return write(table, request.out)
+
+    def delivered(table: Predictions) -> Predictions:
+        return replace(table, notes=table.notes + deliver(table))
+
     if request.embeddings:
-        return answers.embeddings(subject)
+        return delivered(answers.embeddings(subject))
     if request.pairs is not None:
-        return answers.predictions(
-            subject, given_rows(subject, sources.read_pairs(request.pairs, progress)), given=True
-        )
+        rows = given_rows(subject, sources.read_pairs(request.pairs, progress))
+        return answers.predictions(subject, rows, deliver, given=True)
     if subject.trained.config.task.kind != "link":
-        return answers.predictions(subject, example_rows(subject))
+        return answers.predictions(subject, example_rows(subject), deliver)
     if subject.parts and not request.top and not len(request.only):
-        return answers.predictions(subject, link_rows(subject))
+        return answers.predictions(subject, link_rows(subject), deliver)
     only = None
     if len(request.only):
         asked = np.array([str(name).encode() for name in dict.fromkeys(request.only)])
         only = find_rows(subject.experiment.source, "node", asked, 0, "--only")
-    return answers.suggestions(subject, request.top or DEFAULT_TOP, only)
+    return delivered(answers.suggestions(subject, request.top or DEFAULT_TOP, only))

@@ -18,7 +18,7 @@ _FORMATS = {
     ".tsv": _TSV,
     ".csv.gz": f"{_CSV}, COMPRESSION gzip",
     ".tsv.gz": f"{_TSV}, COMPRESSION gzip",
-    # Small groups keep every core busy, and probabilities never fit a dictionary.
+    # Small groups stay in the cache, and probabilities never fit a dictionary.
     ".parquet": "FORMAT parquet, ROW_GROUP_SIZE 32768, DICTIONARY_SIZE_LIMIT 1024",
 }
 # Text that has apostrophes before such a start gains one more, so that taking one off always restores it.
@@ -77,6 +77,10 @@ def _write_table(cells: Mapping[str, Cells], temporary: Path, name: str) -> tupl
     )
     with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
         database.execute("SET enable_progress_bar = false")
+        if (
+            "parquet" in options
+        ):  # To keep the rows' order, several threads would hold them all, and be slower.
+            database.execute("SET threads = 1")
         database.register("predictions", arrays)
         database.execute(f"COPY (SELECT {selected} FROM predictions) TO ? ({options})", [str(temporary)])
     if changed := [key for key in cells if shown[key] is not cells[key]]:
