@@ -4,6 +4,8 @@ VENV ?= .venv
 PEER ?= .peer/bin/python
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+# The tests start hundreds of processes, which share the bytecode that the first one writes.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test pytest lint bench gpu
 
@@ -41,7 +43,7 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
 	@touch $@
 
 $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable '.[dev]'
+	$(INSTALL) --no-compile --editable '.[dev]'
 	@touch $@ $(VENV)/.installed
 
 # PyG's compiled extensions cannot be installed by pip, so the peer has an environment of its own.

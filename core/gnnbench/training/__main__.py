@@ -10,8 +10,8 @@ from gnnbench.runs.torchrun import is_follower, world_size
 def main() -> int:
     on_stop_signal(lambda: os._exit(EXIT_STOPPED))  # There is nothing to save yet.
     if is_follower():
-        from gnnbench.training.follower import follow
-
+        with loading_libraries():
+            from gnnbench.training.follower import follow
         return follow()
     orders = listen()
     try:

@@ -86,7 +86,7 @@ class Feeder:
     def _with_new_pairs(self, batch: Batch, kept: Ready) -> Ready:
         """On the CPU they overwrite the last ones, if they are as many."""
         seeds = kept.staged.seeds
-        if not compiled(seeds) or seeds.shape != batch.seeds.shape or kept.staged.in_order:
+        if not compiled(seeds) or seeds.shape != batch.seeds.shape:
             return self._dress(batch, kept.staged.with_seeds(batch.seeds))
         seeds.numpy()[:] = batch.seeds
         return kept
