@@ -57,17 +57,21 @@ def multiply(
                 _mark(left, count, steps, masks)
             # Where the next block of `a` starts, and how much of it each row of this one should fetch. The
             # processor does not foresee these jumps, and would wait for memory a third of the time.
+            # Past an array's end there may be no pages, and each fetch would search for one anew.
+            soon = k + DEPTH if k + 2 * DEPTH <= depth else max(depth - DEPTH, 0)
             if flips_a:
-                ahead = (k + DEPTH) * rows + first * DEPTH, DEPTH
+                ahead = soon * rows + first * steps, steps
+            elif k + DEPTH < high:
+                ahead = left[1] + DEPTH, depth
             else:
-                ahead = (left[1] + DEPTH if k + DEPTH < high else (first + count) * depth + low), depth
+                ahead = min(first + count, rows - count) * depth + low, depth
             for c in range(0, width, PANEL):
                 columns = min(width - c, PANEL)
                 if held != k * width + c:
                     held = k * width + c
                     _pack(b, flips_b, k, c, steps, columns, depth, width, panel)
                 result = out, (split * rows + first) * width + c, width, columns, adds or k > low, bias, c
-                fetches = ahead, b, (k + DEPTH) * width + c * DEPTH, flips_a * DEPTH * columns // count
+                fetches = ahead, b, soon * width + c * steps, flips_a * steps * columns // count
                 if thin:
                     _thin_rows(count, left, masks, panel, result, fetches)
                     continue
