@@ -1,4 +1,4 @@
-"""DiffPool's products within each graph of a batch. They are many and tiny, so the CPU fuses them."""
+"""DiffPool's pooling of each graph of a batch. The CPU fuses it into a few loops."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 
 from gnnbench.kernels.buffers import empty
+from gnnbench.kernels.dense_graphs import small_product, within
 from gnnbench.kernels.device import compiled, upload_all
 from gnnbench.kernels.gradients import give_away
-from gnnbench.kernels.lanes import LANES, given, load, load_like, store, total, zeros, zeros2
+from gnnbench.kernels.lanes import LANES, given, load, store, total, zeros
 from gnnbench.kernels.losses import exponentials
 from gnnbench.kernels.pairs import dot
 from gnnbench.kernels.pooling import even_ptr
@@ -87,7 +88,7 @@ def coarsen(z: Tensor, logits: Tensor, graphs: Layout | Tensor) -> Coarse:
         )
     else:
         nodes = graphs.shape[1]
-        spread, squares = _within(graphs, s), graphs.square().view(-1, nodes * nodes).sum(1)
+        spread, squares = within(graphs, s), graphs.square().view(-1, nodes * nodes).sum(1)
     rows = torch.cat([s, spread, z, -(s * log_s).sum(1, keepdim=True)], 1)
     overlap, a, x, entropy = _pooled(rows, k, graphs).split([k, k, z.shape[1], 1], 2)
     distance = squares - 2 * a.diagonal(dim1=1, dim2=2).sum(1) + overlap.square().sum((1, 2))
@@ -96,18 +97,6 @@ def coarsen(z: Tensor, logits: Tensor, graphs: Layout | Tensor) -> Coarse:
     link, a = distance.clamp(min=_TINY).sqrt() / nodes**2, a.flatten(0, 1).contiguous()
     measures = torch.stack([link, entropy.sum((1, 2)) / nodes, used / k])
     return Coarse(x.flatten(0, 1), a, a / a.sum(1, keepdim=True).clamp(min=1), measures)
-
-
-def beside_means(x: Tensor, mean: Tensor) -> Tensor:
-    """[mean @ x, x] within each graph."""
-    if compiled(x):
-        return _BesideMeans.run(x.contiguous(), mean)
-    return torch.cat([_within(mean, x), x], 1)
-
-
-def _within(a: Tensor, x: Tensor) -> Tensor:
-    shape = -1, a.shape[1]
-    return (a.unflatten(0, shape) @ x.unflatten(0, shape)).flatten(0, 1)
 
 
 def _pooled(rows: Tensor, k: int, graphs: Layout | Tensor) -> Tensor:
@@ -165,52 +154,6 @@ class _Coarsen(Operation):
         return give_away(to_s, ctx), to_z, to_dense
 
 
-class _BesideMeans(Operation):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, mean: Tensor) -> Tensor:
-        (rows, width), k = x.shape, mean.shape[1]
-        assert rows == mean.shape[0] and not rows % k
-        ctx.save_for_backward(mean, x)
-        ctx.sizes = rows // k, pieces(k * rows * width, rows // k)
-        out = empty(rows, 2 * width)
-        _beside_means(*ctx.sizes, mean, x, out, k, width)
-        return out
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor]:
-        mean, x = ctx.saved_tensors
-        to_mean, to_x = empty(*mean.shape), empty(*x.shape)
-        _beside_means_gradient(
-            *ctx.sizes, mean, x, grad.contiguous(), to_mean, to_x, mean.shape[1], x.shape[1]
-        )
-        return give_away(to_x, ctx), to_mean
-
-
-@called
-def _product(out: tuple, base: tuple, left: tuple, right: tuple, shape: tuple, factor: float) -> None:
-    """out = base + factor · left @ right, four rows at a time.
-
-    Each is (array, start, row stride). `left` has a column stride too, and a `base` with no stride is zeros.
-    """
-    (rows, depth, width), (a, origin, stride, step), zero = shape, left, zeros2()
-    for row in range(0, rows, 4):
-        last = min(rows - 1 - row, 3)  # Rows past the end repeat the last one.
-        r1, r2, r3 = min(1, last) * stride, min(2, last) * stride, last * stride
-        for c in range(0, width, 2 * LANES):
-            s0 = s1 = s2 = s3 = zero
-            for d in range(depth):
-                theirs = load_like(zero, right[0], right[1] + d * right[2] + c, width - c)
-                at = origin + row * stride + d * step
-                s0 += theirs * a[at]
-                s1 += theirs * a[at + r1]
-                s2 += theirs * a[at + r2]
-                s3 += theirs * a[at + r3]
-            for i in range(row, row + last + 1):
-                before = load_like(zero, base[0], base[1] + i * base[2] + c, width - c) if base[2] else zero
-                store(before + s0 * factor, out[0], out[1] + i * out[2] + c, width - c)
-                s0, s1, s2 = s1, s2, s3
-
-
 @Loop
 def _softmax(piece: int, start: int, stop: int, logits: Floats, s: Floats, log_s: Floats, k: int) -> None:
     for at in range(start * k, stop * k, k):
@@ -248,10 +191,10 @@ def _coarsen(
         low, nodes, square = graph_ptr[graph], graph_ptr[graph + 1] - graph_ptr[graph], graph * k * k
         if given(dense):
             left = dense, low * nodes, nodes, 1
-            _product((spread, low * k, k), (s, 0, 0), left, (s, low * k, k), (nodes, nodes, k), 1.0)
+            small_product((spread, low * k, k), (s, 0, 0), left, (s, low * k, k), (nodes, nodes, k), 1.0)
         for out, rows, columns in (x, z, width), (a, spread, k), (overlap, s, k):
             result, right = (out, graph * k * columns, columns), (rows, low * columns, columns)
-            _product(result, (out, 0, 0), (s, low * k, 1, k), right, (k, nodes, columns), 1.0)
+            small_product(result, (out, 0, 0), (s, low * k, 1, k), right, (k, nodes, columns), 1.0)
         distance = (
             dot(dense, low * nodes, dense, low * nodes, nodes * nodes) if given(dense) else squares[graph]
         )
@@ -307,40 +250,16 @@ def _coarsen_gradient(
         for out, rows, by, columns, adds in (to_z, z, by_x, width, 0), (to_spread, spread, by_a, k, 1):
             at, to = graph * k * columns, low * columns
             left, base = (s, low * k, k, 1), (out, to, columns * adds)
-            _product((out, to, columns), base, left, (by, at, columns), (nodes, k, columns), 1.0)
+            small_product((out, to, columns), base, left, (by, at, columns), (nodes, k, columns), 1.0)
             turn(by, at, columns, k, columns, turned, room, k, 0)
-            _product(own, own, (rows, to, columns, 1), (turned, room, k), (nodes, columns, k), 1.0)
-        _product(own, own, (s, low * k, k, 1), (overlap, graph * k * k, k), (nodes, k, k), 4 * by_distance)
+            small_product(own, own, (rows, to, columns, 1), (turned, room, k), (nodes, columns, k), 1.0)
+        small_product(
+            own, own, (s, low * k, k, 1), (overlap, graph * k * k, k), (nodes, k, k), 4 * by_distance
+        )
         if given(dense):
             at = low * nodes
-            _product(own, own, (dense, at, 1, nodes), (to_spread, low * k, k), (nodes, nodes, k), 1.0)
+            small_product(own, own, (dense, at, 1, nodes), (to_spread, low * k, k), (nodes, nodes, k), 1.0)
             for i in range(nodes):
                 for j in range(nodes):
                     through = dot(to_spread, (low + i) * k, s, (low + j) * k, k)
                     to_dense[at + i * nodes + j] = through + 2 * by_distance * dense[at + i * nodes + j]
-
-
-@Loop
-def _beside_means(
-    piece: int, start: int, stop: int, mean: Floats, x: Floats, out: Floats, k: int, width: int
-) -> None:
-    for graph in range(start, stop):
-        for row in range(graph * k, (graph + 1) * k):
-            for c in range(0, width, LANES):
-                store(load(x, row * width + c, width - c), out, (2 * row + 1) * width + c, width - c)
-        at, left = graph * k * width, (mean, graph * k * k, k, 1)
-        _product((out, 2 * at, 2 * width), (out, 0, 0), left, (x, at, width), (k, k, width), 1.0)
-
-
-@Loop
-def _beside_means_gradient(
-    piece: int, start: int, stop: int, mean: Floats, x: Floats, grad: Floats, to_mean: Floats, to_x: Floats,
-    k: int, width: int,
-) -> None:  # fmt: skip
-    for graph in range(start, stop):
-        at = graph * k * width
-        turn(x, at, width, k, width, to_x, at, k, 0)  # `to_x` holds xᵀ until it is written.
-        left = grad, 2 * at, 2 * width, 1
-        _product((to_mean, graph * k * k, k), (x, 0, 0), left, (to_x, at, k), (k, width, k), 1.0)
-        means, own = (grad, 2 * at, 2 * width), (grad, 2 * at + width, 2 * width)
-        _product((to_x, at, width), own, (mean, graph * k * k, 1, k), means, (k, k, width), 1.0)

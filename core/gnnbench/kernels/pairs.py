@@ -8,10 +8,13 @@ from torch import Tensor
 
 from gnnbench.kernels.buffers import empty
 from gnnbench.kernels.device import compiled
-from gnnbench.kernels.lanes import LANES, load, load_like, store, total, zeros, zeros4
+from gnnbench.kernels.lanes import LANES, load, load_like, prefetch, store, total, zeros, zeros4
 from gnnbench.kernels.sparse import Sparse, aggregate
 from gnnbench.kernels.tape import Operation, differentiating
 from gnnbench.kernels.threads import Floats, Ints, Loop, inlined, pieces
+
+# Rows are fetched this many pairs ahead.
+_AHEAD = 4
 
 
 def sum_rows(x: Tensor, index: Tensor) -> Tensor:
@@ -113,6 +116,10 @@ def _dots(
     forms: int,
 ) -> None:  # fmt: skip
     for pair in range(start, stop):
+        soon = 2 * min(pair + _AHEAD, stop - 1)
+        for x, row, each in (left, pairs[soon], forms * width), (right, pairs[soon + 1], width):
+            for c in range(0, each, 16):
+                prefetch(zeros(), x, row * each + c)
         for form in range(forms):
             u, v = (pairs[2 * pair] * forms + form) * width, pairs[2 * pair + 1] * width
             out[pair * forms + form] = dot(left, u, right, v, width)

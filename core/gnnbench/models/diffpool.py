@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from gnnbench.config.schema import Model
 from gnnbench.config.tasks import GraphTask, IsomorphismTask
 from gnnbench.errors import InputError
-from gnnbench.kernels.coarsening import Layout, beside_means, coarsen
+from gnnbench.kernels.coarsening import Layout, coarsen
+from gnnbench.kernels.dense_graphs import beside_means
 from gnnbench.kernels.device import subkey
 from gnnbench.kernels.joins import add, side_by_side, weighted_total
 from gnnbench.kernels.pooling import even_max, segment_max
