@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from gnnbench.kernels.buffers import release
 from gnnbench.prediction.ranking import top_links
 from gnnbench.prediction.rows import NEW, SPLITS, Rows, embedded_rows, suggested_rows
 from gnnbench.prediction.scoring import score_rows
@@ -21,6 +22,7 @@ type Deliver = Callable[[Predictions], tuple[str, ...]]
 def predictions(subject: Subject, rows: Rows, deliver: Deliver, *, given: bool = False) -> Predictions:
     """They are scored while they are delivered. `given` rows are the user's pairs, and not the data's examples."""
     raw = compute(subject, rows)
+    release()  # The table should not have to fit beside the layers' memory.
     outputs = subject.trained.fitted.objective.outputs(torch.from_numpy(raw))
     with ThreadPoolExecutor(1) as beside:
         scoring = beside.submit(score_rows, subject, rows, raw, outputs, given=given)
