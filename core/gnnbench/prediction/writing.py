@@ -77,9 +77,8 @@ def _write_table(cells: Mapping[str, Cells], temporary: Path, name: str) -> tupl
     )
     with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
         database.execute("SET enable_progress_bar = false")
-        if (
-            "parquet" in options
-        ):  # To keep the rows' order, several threads would hold them all, and be slower.
+        # To keep the rows' order, several threads would hold them all, and be slower.
+        if "parquet" in options:
             database.execute("SET threads = 1")
         database.register("predictions", arrays)
         database.execute(f"COPY (SELECT {selected} FROM predictions) TO ? ({options})", [str(temporary)])
