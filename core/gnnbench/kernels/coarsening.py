@@ -10,7 +10,6 @@ from torch import Tensor
 from gnnbench.kernels.buffers import empty
 from gnnbench.kernels.dense_graphs import small_product, within
 from gnnbench.kernels.device import compiled, upload_all
-from gnnbench.kernels.gradients import give_away
 from gnnbench.kernels.lanes import LANES, given, load, store, total, zeros
 from gnnbench.kernels.losses import exponentials
 from gnnbench.kernels.pairs import dot
@@ -127,17 +126,17 @@ class _Coarsen(Operation):
         assert graph_ptr.numpy()[-1] == rows == z.shape[0]
         x, a, mean, overlap = (empty(count * k, columns) for columns in (width, k, k, k))
         measures, parts = torch.empty(3, count), pieces(k * rows * width, count)
-        arrays = graph_ptr, dense, s, log_s, spread, z, a, overlap, measures
-        _coarsen(count, parts, *arrays, squares, x, mean, k, width, count)
-        ctx.save_for_backward(*arrays)
+        arrays = graph_ptr, dense, s, log_s, spread, z, overlap, measures
+        _coarsen(count, parts, *arrays, squares, x, a, mean, k, width, count)
+        ctx.save_for_backward(a, *arrays)
         ctx.set_materialize_grads(False)
         ctx.sizes = parts, count, rows, k, width
         return x, a, mean, measures
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor | None) -> tuple[Tensor | None, ...]:
-        (parts, count, rows, k, width), arrays = ctx.sizes, ctx.saved_tensors
-        _, dense, s, _, _, _, a, _, _ = arrays
+        (parts, count, rows, k, width), (a, *arrays) = ctx.sizes, ctx.saved_tensors
+        _, dense, s, *_ = arrays
         by_x, by_a, by_mean, by_measure = (None if grad is None else grad.contiguous() for grad in grads)
         by_x = torch.zeros(count * k, width) if by_x is None else by_x
         by_both, turned = empty(count * k, k), empty(count * k, max(k, width))
@@ -145,13 +144,13 @@ class _Coarsen(Operation):
         to_s, to_spread, to_z = empty(rows, k), empty(rows, k), empty(rows, width)
         to_dense = None if dense is None else empty(*dense.shape)
         _coarsen_gradient(
-            count, parts, *arrays[:6], *arrays[7:], by_x, by_both, by_measure, turned,
+            count, parts, *arrays, by_x, by_both, by_measure, turned,
             to_s, to_spread, to_z, to_dense, k, width, count,
         )  # fmt: skip
         if dense is None:
             ctx.adjacency.transposed.times(to_spread, into=to_s)
         _through_softmax(rows, pieces(4 * rows * k), s, to_s, k)
-        return give_away(to_s, ctx), to_z, to_dense
+        return to_s, to_z, to_dense
 
 
 @Loop
@@ -183,7 +182,7 @@ def _row_sum(x: Floats, at: int, count: int) -> float:
 @Loop
 def _coarsen(
     piece: int, start: int, stop: int, graph_ptr: Longs, dense: Floats, s: Floats, log_s: Floats, spread: Floats,
-    z: Floats, a: Floats, overlap: Floats, measures: Floats, squares: Floats, x: Floats, mean: Floats, k: int,
+    z: Floats, overlap: Floats, measures: Floats, squares: Floats, x: Floats, a: Floats, mean: Floats, k: int,
     width: int, graphs: int,
 ) -> None:  # fmt: skip
     """`spread` is AS. With a `dense` A it is computed here, and so are the `squares`."""

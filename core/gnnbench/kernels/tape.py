@@ -54,7 +54,7 @@ def differentiating() -> bool:
 
 
 class Operation(torch.autograd.Function):
-    """With several outputs, it gets None as the gradient of one that nothing read."""
+    """One with several outputs must turn off `set_materialize_grads`: a tape gives None for those unread."""
 
     @classmethod
     def run(cls, *arguments: Any) -> Any:
