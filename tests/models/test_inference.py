@@ -47,6 +47,18 @@ def test_inference_equals_the_whole_graph_in_evaluation(form, chunk, layer, spar
     assert all(module.training for module in network.modules())
 
 
+@pytest.mark.parametrize("layer", ["gcn", "sage"])
+@pytest.mark.parametrize("residual", [False, True, "learned"])
+@pytest.mark.parametrize("numbers", [100, 400], ids=["no-spare-array", "a-spare-array"])
+def test_deep_inference_in_chunks_equals_the_whole_graph(form, layer, residual, numbers):
+    network = build(SHAPE, layer=layer, layers=4, hidden=16, residual=residual)
+    inputs = Inputs(features(120, 24), None, "cpu")
+    expected = network.eval()(network.stage(whole(GRAPH, 4), inputs)).scores
+    for nodes in np.arange(0, 120, 40), np.arange(120):
+        with CHUNK.set(numbers):
+            assert_close(Inference(network, GRAPH, inputs, nodes.astype(np.int32))(), expected[nodes])
+
+
 def test_each_call_reads_the_weights_as_they_are_then(form):
     network, inputs = build(SHAPE), Inputs(features(120, 24), None, "cpu")
     infer = Inference(network, GRAPH, inputs, np.arange(9, dtype=np.int32))

@@ -15,26 +15,29 @@ _RUN = 32
 
 
 def product(
-    a: Tensor, b: Tensor, bias: Tensor | None = None, into: Tensor | None = None, bf16: bool = False
-) -> Tensor:
-    """a @ b + bias in fp32, or added to `into`. b may be transposed. Zeros in `a` make it quicker."""
+    a: Tensor, b: Tensor, bias: Tensor | None = None, into: Tensor | None = None, bf16: bool = False,
+    out: Tensor | None = None,
+) -> Tensor:  # fmt: skip
+    """a @ b + bias in fp32, written to `out`, or added to `into`. b may be transposed. It skips `a`'s zeros."""
     (rows, depth), width = a.shape, b.shape[1]
     if bf16 and a.is_cpu and not BF16:  # torch would emulate the product, twenty times slower than fp32.
         a, b = a.bfloat16().float(), b.bfloat16().float()
     elif bf16:
-        out = (a.bfloat16() @ b.bfloat16()).float()
+        rounded = a.bfloat16() @ b.bfloat16()
+        out = rounded.float() if out is None else out.copy_(rounded)
         return into.add_(out) if into is not None else out if bias is None else out.add_(bias)
     if not (AVX2 and depth and compiled(a)):
         if into is not None:
             return into.addmm_(a, b)
-        out = empty(rows, width, a)
+        out = empty(rows, width, a) if out is None else out
         return torch.mm(a, b, out=out) if bias is None else torch.addmm(bias, a, b, out=out)
     assert b.shape[0] == depth
     if flipped := not b.is_contiguous():
         b = b.T.contiguous()
         if depth * width > 2 * DEPTH * PANEL:  # Each band would turn it around again.
             b, flipped = transposed(b), False
-    out, adds = empty(rows, width) if into is None else into, into is not None
+    out = into if (adds := into is not None) else out
+    out = empty(rows, width) if out is None else out
     bands = pieces(rows * min(depth * max(width, LANES) // _PER_NUMBER, 2**9))
     multiply(bands, bands, a.contiguous(), False, b, flipped, bias, out, adds, rows, depth, width, 1, bands)
     return out

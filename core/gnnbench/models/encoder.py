@@ -54,12 +54,12 @@ class Encoder(nn.Module):
         self.layers: list[Layer] = []
         self._skips: list[Linear] = []
         self._norms: list[Between] = []
-        self._adds_input: list[bool] = []
+        self.adds_input: list[bool] = []
         for i in range(model.layers):
             inputs, outputs, last = *self.widths[i : i + 2], i == model.layers - 1
             folds = last and self.folded
             self.layers.append(_layer(model, inputs, outputs, 1 if folds else model.heads, edge_features))
-            self._adds_input.append(model.residual is True and inputs == outputs and not folds)
+            self.adds_input.append(model.residual is True and inputs == outputs and not folds)
             if model.residual == "learned":
                 self._skips.append(Linear(inputs, outputs))
             if not last or ending == "activated":
@@ -78,7 +78,7 @@ class Encoder(nn.Module):
         return self._skips[layer] if self._skips else None
 
     def reads_own(self, layer: int) -> bool:
-        return self.layers[layer].reads_own or bool(self._skips) or self._adds_input[layer]
+        return self.layers[layer].reads_own or bool(self._skips) or self.adds_input[layer]
 
     def stage(
         self, nodes: np.ndarray | None, blocks: tuple[Block, ...], inputs: Inputs, *, training: bool,
@@ -123,7 +123,7 @@ class Encoder(nn.Module):
     def stage_features(
         self, nodes: np.ndarray | None, inputs: Inputs, own: int | None, *, training: bool
     ) -> Rows:
-        if self.embedding is None and (self.pre or (self.layers[0].reads_sparse and not self._adds_input[0])):
+        if self.embedding is None and (self.pre or (self.layers[0].reads_sparse and not self.adds_input[0])):
             return inputs.rows(nodes, own if self.reads_own(0) and not self.pre else None, backward=training)
         return inputs.dense(nodes)
 
@@ -156,7 +156,7 @@ class Encoder(nn.Module):
 
     def layer(self, i: int, x: Rows, messages: Any, key: int) -> Tensor:
         z = self.layers[i](x, messages, subkey(key, 100 + 2 * i), self.skip(i))
-        if self._adds_input[i]:
+        if self.adds_input[i]:
             z = z + own_rows(x, len(z))
         return self.after(i, z, key)
 

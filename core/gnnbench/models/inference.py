@@ -3,19 +3,27 @@
 from collections.abc import Callable
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from gnnbench.graph import Block, Graph
-from gnnbench.kernels.affine import Fixed, Rows, linear, projects_first
+from gnnbench.kernels.affine import Fixed, Rows, projects_first
 from gnnbench.kernels.blocks import exact_blocks
 from gnnbench.kernels.buffers import empty
-from gnnbench.kernels.device import chunk_rows, upload
-from gnnbench.models.dense import Linear
+from gnnbench.kernels.dense import product
+from gnnbench.kernels.device import chunk_rows, compiled, upload
+from gnnbench.kernels.sparse import Sparse
 from gnnbench.models.encoder import Feed
 from gnnbench.models.inputs import Inputs
 from gnnbench.models.layers import AffineLayer, Dense, SumLayer
 from gnnbench.models.network import Network, evaluating
+
+type Chunks = Callable[[int, int], Tensor]
+"""Computes a range of some matrix's rows."""
+type Input = Rows | Chunks | None
+"""What a layer reads. None is the feature matrix, where it lies."""
+
+# An array of this many chunks may be held for speed alone.
+_SPARE_CHUNKS = 8
 
 
 class Inference:
@@ -66,48 +74,67 @@ class Inference:
         encoder, inputs = self._encoder, self._inputs
         if not self._blocks:
             return self._stack(self._sources, self._without_graph)
-        h: Rows | None = None
+        h: Input = None
         if encoder.pre or encoder.embedding is not None:
             h = self._stack(self._sources, lambda start, stop: self._without_graph(start, stop, depth=0))
         elif inputs.is_sparse or not isinstance(encoder.layers[0], SumLayer):
             h = encoder.stage_features(self._nodes, inputs, self._blocks[0].num_dst, training=False)
-        i = 0
-        if h is None and self._narrows(0):
-            project = self._projection(0)
-            h = self._stack(self._sources, lambda start, stop: project(inputs.dense(self._run(start, stop))))
-            h, i = self._from_projection(0, h), 1
-        while i < self._depth:
-            if self._narrows(i + 1):
-                h = self._layer(i, h, self._projection(i + 1))
-                h, i = self._from_projection(i + 1, h), i + 2
+        for i, block in enumerate(
+            self._blocks
+        ):  # In two steps, between which the last layer's output is let go.
+            if self._projects(i, h):
+                projected, h = self._project(i, self._in_ranges(h)), None
+                h = self._spread(i, *projected)
+                del projected
             else:
-                h, i = self._layer(i, h), i + 1
-        assert isinstance(h, Tensor)
-        return h
+                h = self._stack(block.num_src, h) if callable(h) else h
+                h = self._layer(i, h)
+        return h if isinstance(h, Tensor) else self._stack(block.num_dst, self._in_ranges(h))
 
-    def _narrows(self, i: int) -> bool:
-        """Layer i's weights can meet each chunk of its input, which is then read once and never held whole."""
-        encoder = self._encoder
-        if i == self._depth or not isinstance(encoder.layers[i], AffineLayer):
+    def _in_ranges(self, h: Input) -> Chunks:
+        assert not isinstance(h, Fixed)
+        if h is None:
+            return lambda start, stop: self._inputs.dense(self._run(start, stop))
+        return (lambda start, stop: h[start:stop]) if isinstance(h, Tensor) else h
+
+    def _projects(self, i: int, h: Input) -> bool:
+        """Layer i's weights should meet each chunk of its input, which need then never be held whole.
+
+        That saves memory if the layer narrows. If not, it may hold an array more, to skip the zeros of ReLU.
+        """
+        encoder, block = self._encoder, self._blocks[i]
+        layer, (inputs, outputs) = encoder.layers[i], encoder.widths[i : i + 2]
+        if not isinstance(layer, AffineLayer) or encoder.adds_input[i] or isinstance(h, Fixed):
             return False
-        return 2 * encoder.widths[i + 1] < encoder.widths[i]
+        if 2 * outputs < inputs and not isinstance(h, Tensor):
+            return True
+        if h is None or not compiled(self._inputs.device) or block.num_src > _SPARE_CHUNKS * self._step:
+            return False
+        return projects_first(layer.matrix(block), outputs, inputs)
 
-    def _factors(self, i: int) -> tuple[AffineLayer, Linear, Tensor | None, Tensor]:
+    def _project(self, i: int, chunks: Chunks) -> tuple[Tensor, Tensor | None]:
+        """x Wᵀ for the sources, and if the layer reads their own rows, x Rᵀ + b for the destinations."""
+        layer, block = self._affine(i), self._blocks[i]
+        lin, root, bias = layer.factors(self._encoder.skip(i))
+        sent = empty(block.num_src, len(bias), bias)
+        own = None if root is None else empty(block.num_dst, len(bias), bias)
+        for start in range(0, block.num_src, self._step):
+            x = chunks(start, stop := min(start + self._step, block.num_src))
+            product(x, lin.weight.T, bf16=lin.bf16, out=sent[start:stop])
+            if root is not None and own is not None and start < len(own):
+                product(x[: len(own) - start], root.T, bias, bf16=lin.bf16, out=own[start:stop])
+            del x
+        return sent, own
+
+    def _spread(self, i: int, sent: Tensor, own: Tensor | None) -> Tensor:
+        layer = self._affine(i)
+        bias = layer.factors(self._encoder.skip(i))[2] if own is None else None
+        return self._encoder.after(i, layer.matrix(self._blocks[i]).times(sent, bias, own), 0)
+
+    def _affine(self, i: int) -> AffineLayer:
         layer = self._encoder.layers[i]
         assert isinstance(layer, AffineLayer)
-        return layer, *layer.factors(self._encoder.skip(i))
-
-    def _projection(self, i: int) -> Callable[[Tensor], Tensor]:
-        """x ↦ [x Wᵀ, x Rᵀ]"""
-        _, lin, root, _ = self._factors(i)
-        weights = lin.weight if root is None else torch.cat([lin.weight, root])
-        return lambda x: linear(x, weights, None, lin.bf16)
-
-    def _from_projection(self, i: int, both: Tensor) -> Tensor:
-        layer, _, root, bias = self._factors(i)
-        sent = empty(len(both), len(bias), both).copy_(both[:, : len(bias)])
-        z = layer.matrix(self._blocks[i]).times(sent, bias)
-        return self._encoder.after(i, z if root is None else z.add_(both[: len(z), len(bias) :]), 0)
+        return layer
 
     def _run(self, start: int, stop: int) -> np.ndarray:
         return np.arange(start, stop, dtype=np.int32) if self._nodes is None else self._nodes[start:stop]
@@ -120,28 +147,24 @@ class Inference:
         feed = encoder.stage(nodes, (), self._inputs, training=False)
         return encoder(Feed(feed.x, feed.nodes, feed.messages[:depth]), 0)
 
-    def _layer(self, i: int, h: Rows | None, then: Callable[[Tensor], Tensor] = lambda z: z) -> Tensor:
-        """Layer i on the previous one's output, or with None on the feature matrix where it lies."""
+    def _layer(self, i: int, h: Rows | None) -> Tensor | Chunks:
         encoder, block = self._encoder, self._blocks[i]
-        layer = encoder.layers[i]
+        layer, (inputs, outputs) = encoder.layers[i], encoder.widths[i : i + 2]
         if isinstance(layer, SumLayer) and not isinstance(h, Fixed):
             matrix = layer.matrix(block)
-            inputs, outputs = encoder.widths[i : i + 2]
-
-            def chunk(start: int, stop: int) -> Tensor:
-                rows = matrix.rows(start, stop)
-                if isinstance(h, Tensor):
-                    return encoder.layer(i, Fixed(rows.times(h), h[start:stop]), rows, 0)
-                return encoder.layer(
-                    i, self._inputs.summed(rows, self._nodes, own=encoder.reads_own(i)), rows, 0
-                )
-
             if h is None or 2 * outputs > inputs or not projects_first(matrix, outputs, inputs):
-                return self._stack(block.num_dst, lambda start, stop: then(chunk(start, stop)))
+                return lambda start, stop: self._chunk(i, h, matrix.rows(start, stop))
         assert h is not None
-        return then(encoder.layer(i, h, layer.stage(block, self._inputs, backward=False), 0))
+        return encoder.layer(i, h, layer.stage(block, self._inputs, backward=False), 0)
 
-    def _stack(self, rows: int, compute: Callable[[int, int], Tensor]) -> Tensor:
+    def _chunk(self, i: int, h: Tensor | None, rows: Sparse) -> Tensor:
+        if h is None:
+            x = self._inputs.summed(rows, self._nodes, own=self._encoder.reads_own(i))
+        else:
+            x = Fixed(rows.times(h), h[rows.first : rows.first + len(rows)])
+        return self._encoder.layer(i, x, rows, 0)
+
+    def _stack(self, rows: int, compute: Chunks) -> Tensor:
         first = compute(0, min(self._step, rows))
         if rows <= self._step:
             return first
