@@ -56,3 +56,11 @@ def test_a_replayed_run_has_exactly_the_numbers_of_a_plain_one(run, monkeypatch)
     with replay.REPLAYED.set(0):
         assert replayed == curve(fit(dataset(), settings).run)
     assert not any(replays)
+
+
+def test_rows_too_many_to_copy_give_the_same_numbers():
+    dataset = communities()
+    settings = {"sampler.kind": "sgc", "sampler.batch_size": 8, "model.layers": 1, "train.epochs": 3}
+    copied = curve(fit(dataset, settings).run)
+    with replay.REPLAYED.set(dataset.nodes.matrix.nbytes // 4):
+        assert curve(fit(dataset, settings).run) == copied

@@ -45,7 +45,11 @@ class Feeder:
         self._pair_x = None if pair_x is None else pair_x.numpy()
         self._kept: Ready | None = None
         self._refilled: dict[int, tuple[Ready, Tensor, np.ndarray]] = {}
-        self._table = self._plain_rows()
+        self._table, seeds = self._plain_rows(), self._sampler.job.seeds
+        # A few examples' rows are quicker to read from a copy of their own, which stays in the cache.
+        self._is_compact = self._table is not None and 4 * len(seeds) * self._table.shape[1] < REPLAYED.get()
+        if self._table is not None and self._is_compact:
+            self._table = gather(self._table, seeds[:, 0])
         # On a CPU the step wants the same cores, and a preempted OpenMP thread stalls all the others.
         spare = cores // 4 if assembly.device.type == "cpu" else max(cores - 1, 1)
         self.workers = 0 if self._sampler.steps == 1 or self._table is not None else min(spare, _MOST_WORKERS)
@@ -104,7 +108,7 @@ class Feeder:
         assert batch.nodes is not None
         if last := self._refilled.get(len(batch.items)):
             ready, x, targets = last
-            gather(table, batch.nodes, x)
+            gather(table, batch.items if self._is_compact else batch.nodes, x)
             self._targets.take(batch.items, 0, targets)
             return ready
         ready = self._dress(batch, self._network.stage(batch, self._inputs))
