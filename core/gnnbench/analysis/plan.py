@@ -86,7 +86,7 @@ class Planner:
         if rehearsal:
             assembly = rehearsal.assembly
             runtime -= sum(map(_resident_bytes, {assembly.scene(part.scope) for part in assembly.parts}))
-            self._runtime = runtime
+            self._runtime = runtime = runtime - assembly.sums_bytes
         return runtime
 
 

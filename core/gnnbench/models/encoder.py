@@ -80,20 +80,28 @@ class Encoder(nn.Module):
     def reads_own(self, layer: int) -> bool:
         return self.layers[layer].reads_own or bool(self._skips) or self.adds_input[layer]
 
-    def stage(
-        self, nodes: np.ndarray | None, blocks: tuple[Block, ...], inputs: Inputs, *, training: bool,
-        reuse: bool = True,
-    ) -> Feed:  # fmt: skip
-        """All that needs no weights. With fewer blocks than layers, only that many layers are staged."""
+    def summing(self, inputs: Inputs, *, training: bool) -> SumLayer | None:
+        """The first layer, if it starts by summing dense features as they are."""
         first = self.layers[0]
         changed = self.embedding is not None or len(self.pre) or (training and self.input_dropout)
+        return first if isinstance(first, SumLayer) and not changed and not inputs.is_sparse else None
+
+    def stage(
+        self, nodes: np.ndarray | None, blocks: tuple[Block, ...], inputs: Inputs, *, training: bool,
+        reuse: bool = True, sums: Tensor | None = None,
+    ) -> Feed:  # fmt: skip
+        """All that needs no weights. With fewer blocks than layers, only that many layers are staged.
+
+        `sums` has each node's first aggregation, and serves a first block that has dropped no message.
+        """
+        first = self.layers[0]
         x: Rows | None = None
         messages: list[Any] = []
-        if isinstance(first, SumLayer) and blocks and not changed and not inputs.is_sparse:
-            matrix = first.matrix(blocks[0])
+        if blocks and (summing := self.summing(inputs, training=training)):
+            matrix = summing.matrix(blocks[0])
             # Projecting first would have to gather the rows, and aggregate in the backward pass too.
-            if reuse or not projects_first(matrix, 2 * self.widths[1], self.widths[0]):
-                x = inputs.summed(matrix, nodes, own=self.reads_own(0))
+            if reuse or sums is not None or not projects_first(matrix, 2 * self.widths[1], self.widths[0]):
+                x = inputs.summed(matrix, nodes, own=self.reads_own(0), sums=sums)
                 messages.append(matrix)
         staged: dict[int, Any] = {}
         for block in blocks[len(messages) :]:

@@ -71,10 +71,14 @@ class Inputs:
             return Fixed(x, None if own is None else x)
         return Fixed(x, x.rows(0, own).staged(self.device, backward=backward))
 
-    def summed(self, matrix: Sparse, nodes: np.ndarray | None, *, own: bool) -> Fixed:
-        """matrix @ x[nodes], straight from the feature matrix."""
+    def summed(
+        self, matrix: Sparse, nodes: np.ndarray | None, *, own: bool, sums: Tensor | None = None
+    ) -> Fixed:
+        """matrix @ x[nodes], straight from the feature matrix, or looked up in every node's `sums`."""
         start, stop = matrix.first, matrix.first + len(matrix)
-        if (x := self._nodes.whole) is not None:
+        if sums is not None and nodes is not None:
+            total = gather(sums, nodes[start:stop])
+        elif (x := self._nodes.whole) is not None:
             total = matrix.times(x, nodes=nodes)
         elif (x := self._nodes.host) is not None:
             total = upload(matrix.times(x, nodes=nodes).numpy(), self.device)

@@ -111,11 +111,21 @@ class Network(nn.Module):
         """The names in each output's `extras`."""
         return () if self.diffpool is None else DiffPool.SHOWN
 
-    def stage(self, batch: Batch, inputs: Inputs, *, reuse: bool = False, training: bool = True) -> Staged:
+    def stage(
+        self,
+        batch: Batch,
+        inputs: Inputs,
+        *,
+        reuse: bool = False,
+        training: bool = True,
+        sums: Tensor | None = None,
+    ) -> Staged:
         """Safe on any thread. With `training` off it is cheaper, and serves evaluation alone."""
         device, seeds = inputs.device, batch.seeds
         if batch.graph_ptr is None or batch.nodes is None:
-            feed = self.encoder.stage(batch.nodes, batch.blocks, inputs, training=training, reuse=reuse)
+            feed = self.encoder.stage(
+                batch.nodes, batch.blocks, inputs, training=training, reuse=reuse, sums=sums
+            )
         else:
             feed = self.encoder.stage_graphs(
                 batch.nodes, batch.blocks, inputs, training=training, reuse=reuse

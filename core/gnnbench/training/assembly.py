@@ -22,12 +22,16 @@ from gnnbench.progress import Progress, silent
 from gnnbench.runs.events import PartSize
 from gnnbench.runs.limits import ram
 from gnnbench.sampling.build import build_sampler
+from gnnbench.sampling.khop import KHop
 from gnnbench.sampling.sampler import Job, Sampler
 from gnnbench.sampling.sgc import propagate
 from gnnbench.sorting import sorted_unique
 from gnnbench.splits.parts import split_examples
 from gnnbench.tasks.objective import Objective
 from gnnbench.training.experiment import Experiment
+
+# Numbers in a second matrix as large as the features, which is kept for speed alone.
+_MOST_SUMS = 2**26
 
 
 @dataclass(frozen=True)
@@ -159,6 +163,19 @@ class Assembly:
     def network(self) -> Network:
         torch.manual_seed(int(random_stream("weights", self.seed, self.fold).integers(2**32)))
         return Network(self.config, self.shape).to(self.device)
+
+    @cached_property
+    def sums(self) -> Tensor | None:
+        """Each node's first aggregation, if batches of whole neighborhoods would compute it again and again."""
+        inputs, graph = self.training_scene.inputs, self.job.graph
+        if type(self.sampler) is not KHop or not self.layers or graph.num_nodes * inputs.width > _MOST_SUMS:
+            return None
+        layer, x = self.network.encoder.summing(inputs, training=True), inputs.gatherable
+        return None if layer is None or x is None else layer.matrix(graph.block).times(x)
+
+    @property
+    def sums_bytes(self) -> int:
+        return 0 if self.sums is None else self.sums.nbytes
 
     def pair_features(self, rows: np.ndarray) -> Tensor | None:
         """The features of labelled edges, for the head. A hidden link's would give it away."""

@@ -43,6 +43,7 @@ class Feeder:
         self._targets = assembly.fitted.objective.targets(assembly.experiment.labels[rows]).numpy()
         pair_x = assembly.pair_features(rows)
         self._pair_x = None if pair_x is None else pair_x.numpy()
+        self._sums = assembly.sums
         self._kept: Ready | None = None
         self._refilled: dict[int, tuple[Ready, Tensor, np.ndarray]] = {}
         self._table, seeds = self._plain_rows(), self._sampler.job.seeds
@@ -81,7 +82,8 @@ class Feeder:
         elif self._table is not None:
             ready = self._refill(batch, self._table)
         else:
-            ready = self._dress(batch, self._network.stage(batch, self._inputs, reuse=self._sampler.fixed))
+            staged = self._network.stage(batch, self._inputs, reuse=self._sampler.fixed, sums=self._sums)
+            ready = self._dress(batch, staged)
         if self._sampler.fixed:
             self._kept, ready.replay = ready, ready.replay or Replay()
         ready.sampling, ready.staging = drawn - began, perf_counter() - drawn

@@ -48,6 +48,7 @@ class Miniature(Variant):
         self._base, self._by, self._batches = base, by, batches
         self._shrunken: dict[Scene, Scene] = {}
         self.network = base.network
+        self.sums = base.sums if batches else None
 
     def scene(self, scope: Scope) -> Scene:
         real = self._base.scene(scope)

@@ -89,7 +89,7 @@ class Rehearsal:
             waiting + _CHECKPOINT_COPIES * weights * (assembly.device.type == "cpu"),
             batch * sampler.fixed + scoring.validating.peak,
         )
-        held = WEIGHT_COPIES * weights + building.kept
+        held = WEIGHT_COPIES * weights + building.kept + assembly.sums_bytes
         most = max(scoring.staging.peak, scoring.staging.kept + max(stages), scoring.testing.peak)
         return int(max(building.peak, held + most))
 
