@@ -13,6 +13,7 @@ from gnnbench.graph import Graph
 from gnnbench.models.network import evaluating
 from gnnbench.progress import silent
 from gnnbench.sampling.cluster import Cluster, partition
+from gnnbench.sampling.khop import KHop
 from gnnbench.sampling.naive import Naive
 from gnnbench.sampling.neighbor import Neighbor
 from gnnbench.sampling.restart_walk import RestartWalk
@@ -104,6 +105,22 @@ def test_the_first_fanout_is_the_seeds_and_degrees_are_the_whole_graphs():
     assert np.diff(first.indptr).tolist() == [5, 5] + [2] * (last.num_src - 2)
     assert set(first.degree) == {12}
     assert all(reference.has_edge(*pair) for pair in messages(batch, 0))
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_a_large_batch_of_whole_neighborhoods_is_what_networkx_reaches(directed):
+    reference = nx.gnm_random_graph(9001, 60_000, seed=0, directed=directed)
+    seeds = range(0, 9001, 20)
+    sampler = KHop(job_on(reference, seeds, layers=3), len(seeds))
+    batch = sampler.sample(1, 0)
+    assert len(batch.blocks[0].indices) > 3 * 2**13
+    heard = nx.reverse_view(reference) if directed else reference
+    for layer, hops in enumerate([2, 1, 0]):
+        near = nx.multi_source_dijkstra_path_length(heard, set(seeds), hops)
+        assert set(messages(batch, layer)) == {(sender, node) for node in near for sender in heard[node]}
+    assert len(set(batch.nodes)) == len(batch.nodes)
+    KHop(job_on(nx.path_graph(400_000), [0]), 1).sample(1, 0)  # It leaves this thread longer arrays.
+    assert np.array_equal(sampler.sample(1, 0).nodes, batch.nodes)
 
 
 def test_restart_walks_weigh_senders_as_personalised_pagerank_does():

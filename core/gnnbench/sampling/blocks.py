@@ -1,6 +1,6 @@
 """Growing blocks outward from seeds, and cutting subgraphs out: what all strategies are built from.
 
-Nodes are numbered in the order in which they are reached, and each is expanded once. So all the layers'
+Nodes are numbered hop by hop as they are reached, and each is expanded once. So all the layers'
 blocks are prefixes of one CSR, and each block's destinations are a prefix of its sources.
 """
 
@@ -14,10 +14,12 @@ import numpy as np
 from gnnbench.graph import Block, Graph
 from gnnbench.jit import kernel
 from gnnbench.kernels.blocks import prefix
-from gnnbench.kernels.lanes import given, prefetch, zeros
+from gnnbench.kernels.lanes import given, lowest_bit, prefetch, zeros
 from gnnbench.kernels.threads import Ints, Longs, Loop, pieces
 
 _scratch = threading.local()
+# From this many messages on, a hop's senders are marked in a few bitmaps at once, and numbered from those.
+_MANY, _MARKERS = 2**13, 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,17 @@ class Numbering:
         )
         return numbers.reshape(nodes.shape)
 
+    def of_many(self, nodes: np.ndarray) -> np.ndarray:
+        """Like `of`. If they are many, the new ones go in ascending order, in which their rows are quicker to read."""
+        words = (len(self.number) + 63) // 64
+        if len(nodes) < max(_MANY, 2 * words):
+            return self.of(nodes)
+        marks, numbers = np.zeros((_MARKERS, words), np.int64), np.empty(len(nodes), np.int32)
+        _mark(len(nodes), _MARKERS, nodes, marks, words)
+        self.count = _number_marked(np.bitwise_or.reduce(marks), self.number, self._met, self.count)
+        _look_up(len(nodes), pieces(4 * len(nodes)), nodes, self.number, numbers)
+        return numbers
+
     @property
     def nodes(self) -> np.ndarray:
         return self._met[: self.count].copy()
@@ -57,10 +70,10 @@ def numbering(num_nodes: int) -> Iterator[Numbering]:
     arrays = vars(_scratch).pop("arrays", None)
     if arrays is None or len(arrays[0]) < num_nodes:
         arrays = np.full(num_nodes, -1, np.int32), np.empty(num_nodes + 1, np.int32)
-    numbers = Numbering(*arrays)
+    numbers = Numbering(arrays[0][:num_nodes], arrays[1])
     yield numbers
     if numbers.count > num_nodes // 32:
-        numbers.number[:num_nodes] = -1
+        numbers.number[:] = -1
     else:
         numbers.number[numbers.nodes] = -1
     _scratch.arrays = arrays
@@ -78,6 +91,31 @@ def _number(nodes: np.ndarray, number: np.ndarray, met: np.ndarray, count: int) 
     return numbers, count
 
 
+@Loop
+def _mark(piece: int, start: int, stop: int, nodes: Ints, marks: Longs, words: int) -> None:
+    """A bit for each node, in this piece's own words."""
+    for i in range(start, stop):
+        marks[piece * words + (nodes[i] >> 6)] |= 1 << (nodes[i] & 63)
+
+
+@kernel
+def _number_marked(marks: np.ndarray, number: np.ndarray, met: np.ndarray, count: int) -> int:
+    for word in range(len(marks)):
+        bits = marks[word]
+        while bits:
+            node = np.uint32(64 * word + lowest_bit(bits))
+            known = number[node]
+            number[node], met[np.uint32(count)] = known + (known < 0) * (count + 1), node
+            count, bits = count + (known < 0), bits & bits - 1
+    return count
+
+
+@Loop
+def _look_up(piece: int, start: int, stop: int, nodes: Ints, number: Ints, numbers: Ints) -> None:
+    for i in range(start, stop):
+        numbers[i] = number[nodes[i]]
+
+
 def grow(
     graph: Graph, degree: np.ndarray, seeds: np.ndarray, layers: int, hop: Hop
 ) -> tuple[np.ndarray, tuple[Block, ...], np.ndarray]:
@@ -87,7 +125,7 @@ def grow(
         reached, hops = [0, numbers.count], []
         for distance in range(layers):
             messages = hop(numbers.nodes[reached[-2] :], distance)
-            hops.append(replace(messages, senders=numbers.of(messages.senders)))
+            hops.append(replace(messages, senders=numbers.of_many(messages.senders)))
             reached.append(numbers.count)
         nodes = numbers.nodes
     if not layers:
