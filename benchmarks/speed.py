@@ -20,7 +20,7 @@ from benchmarks.cases import GROUPS, Case
 from benchmarks.report import Row, as_json, markdown, markdown_row
 from benchmarks.sides import Bench, SideError, Timing
 from gnnbench.errors import suggest
-from gnnbench.paths import cache_dir, runs_dir
+from gnnbench.paths import cache_dir, kernels_dir, runs_dir
 from gnnbench.runs.limits import usable_cores
 
 _MOST_TURNS = 5
@@ -29,7 +29,7 @@ _MOST_TURNS = 5
 def main() -> int:
     options = _options()
     # Datasets, bytecode and kernels stay warm between calls, and the runs stay out of the user's history.
-    os.environ.setdefault("NUMBA_CACHE_DIR", str(cache_dir() / "numba"))
+    os.environ.setdefault("NUMBA_CACHE_DIR", str(kernels_dir()))
     os.environ.setdefault("PYTHONPYCACHEPREFIX", str(cache_dir() / "bench" / "bytecode"))
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     os.environ["GNNBENCH_HOME"] = str(cache_dir() / "bench")

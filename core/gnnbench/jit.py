@@ -10,10 +10,10 @@ from typing import Any, cast
 
 import numpy as np
 
-from gnnbench.paths import cache_dir
+from gnnbench.paths import kernels_dir
 
 # The package folder may be read-only, and numba reads this when it is imported.
-os.environ.setdefault("NUMBA_CACHE_DIR", str(cache_dir() / "numba"))
+os.environ.setdefault("NUMBA_CACHE_DIR", str(kernels_dir()))
 
 import numba
 from numba.core.caching import FunctionCache

@@ -27,6 +27,10 @@ def cache_dir() -> Path:
     return chosen / "cache" if chosen else platformdirs.user_cache_path("gnnbench")
 
 
+def kernels_dir() -> Path:
+    return _from_environment("NUMBA_CACHE_DIR") or cache_dir() / "numba"
+
+
 def shared_data_dir() -> Path | None:
     """A folder of PyG dataset roots that is read before any download and never written to."""
     return _from_environment("GNNBENCH_DATA")

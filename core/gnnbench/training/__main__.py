@@ -2,6 +2,7 @@
 
 import os
 
+from gnnbench.runs.first_use import compile_ahead
 from gnnbench.runs.libraries import loading_libraries
 from gnnbench.runs.processes import EXIT_STOPPED, listen, on_stop_signal
 from gnnbench.runs.torchrun import is_follower, world_size
@@ -14,6 +15,8 @@ def main() -> int:
             from gnnbench.training.follower import follow
         return follow()
     orders = listen()
+    if world_size() == 1:
+        compile_ahead()
     try:
         with loading_libraries():
             from pathlib import Path
