@@ -4,6 +4,7 @@ import numpy as np
 
 from gnnbench.config.samplers import RestartWalkSampler
 from gnnbench.jit import random_bits
+from gnnbench.kernels.lanes import prefetch, zeros
 from gnnbench.kernels.threads import Floats, Ints, Longs, Loop, inlined, pieces
 from gnnbench.sampling.blocks import Messages
 from gnnbench.sampling.khop import KHop
@@ -57,6 +58,7 @@ def _most_visited(
                 low = indptr[trails[here + walk]]
                 degree = np.uint64(indptr[trails[here + walk] + 1] - low)
                 chosen = low + np.int64((drawn >> np.uint64(32)) * degree >> np.uint64(32))
+                prefetch(zeros(), indices, chosen)
                 trails[edge + walk] = chosen if degree else -1
                 trails[here + walk] = drawn & np.uint64(0xFFFFFFFF) >= goes_back
             for walk in range(walks):
@@ -64,6 +66,7 @@ def _most_visited(
                 node = np.int64(indices[trails[edge + walk]]) if trails[edge + walk] >= 0 else home
                 trails[trail + walk * steps + step] = node
                 trails[here + walk] = home + trails[here + walk] * (node - home)
+                prefetch(zeros(), indptr, trails[here + walk])
         for walk in range(walks):
             path = trails, trail + walk * steps, steps, frontier[first + walk]
             _keep_most(
