@@ -6,6 +6,7 @@ from scipy import sparse
 from gnnbench.kernels.dense import add_outer, add_rows, product, transposed
 from gnnbench.kernels.device import CPU
 from gnnbench.kernels.gather import gather
+from gnnbench.kernels.lanes import AVX2
 from gnnbench.kernels.sparse import Sparse
 
 
@@ -33,6 +34,23 @@ def test_dense_products_of_any_shape_equal_those_in_double_precision():
         add_rows(base, into := bias.clone())
         close(into, base.double().sum(0) + bias)
         assert torch.equal(transposed(a), a.T)
+
+
+@pytest.mark.parametrize(
+    ("rows", "depth", "width"), [(3, 128, 5), (700, 256, 64), (300, 123, 101), (90, 250, 33)]
+)
+def test_a_gated_product_is_exact_where_the_gate_is_open_and_finite_elsewhere(rows, depth, width):
+    torch.manual_seed(0)
+    a, b, base = torch.randn(rows, depth), torch.randn(depth, width), torch.randn(rows, width)
+    gate = torch.rand(rows, width) * (torch.rand(rows, width) < 0.05)
+    gate[rows // 2 :] = 1  # Both ways, in one product.
+    exact, is_open = a.double() @ b.double(), gate != 0
+    found = product(a, b, gate=gate, out=torch.full((rows, width), torch.nan))
+    close(found[is_open], exact[is_open])
+    close(product(a, b, into=base.clone(), gate=gate)[is_open], (exact + base)[is_open])
+    assert found.isfinite().all()
+    if AVX2 and rows > 20:
+        assert not found[:8][~is_open[:8]].any()
 
 
 def test_a_nan_among_zeros_is_not_skipped():

@@ -291,3 +291,16 @@ def test_a_pyg_layer_is_built_without_the_call_that_python_3_15_refuses():
     )
     command = [sys.executable, "-W", "error:Failing to pass a value to the 'type_params'", "-c", script]
     assert subprocess.run(command, cwd=Path(__file__).parents[2]).returncode == 0
+
+
+@pytest.mark.parametrize("layer", ["gcn", "sage", "gin", "gat"])
+@pytest.mark.parametrize(
+    "options", [{}, {"norm": "batch", "residual": True}, {"norm": "layer", "pre_layers": 1}]
+)
+def test_leaving_out_the_gradient_that_relu_discards_changes_no_weights_gradient(layer, options, monkeypatch):
+    graph, inputs = random_graph(90, 500), Inputs(features(90, 12), None, "cpu")
+    network = build({"features": 12, "outputs": 3}, layer=layer, layers=3, hidden=128, dropout=0.8, **options)
+    staged = network.stage(reaching(graph, 3, np.arange(40, dtype=np.int32)), inputs)
+    gated = gradients(network, network(staged, 7).scores)
+    monkeypatch.setattr("gnnbench.kernels.affine.is_rectified", lambda _: False)
+    assert_close(gated, gradients(network, network(staged, 7).scores))

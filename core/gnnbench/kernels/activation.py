@@ -14,7 +14,7 @@ from torch.nn import functional
 from gnnbench.kernels.affine import Fixed, Rows
 from gnnbench.kernels.buffers import empty
 from gnnbench.kernels.device import compiled
-from gnnbench.kernels.gradients import destination, reusing
+from gnnbench.kernels.gradients import destination, rectified, reusing
 from gnnbench.kernels.lanes import (
     Lanes,
     exp,
@@ -51,7 +51,8 @@ def activate(z: Tensor, norm: Norm, activation: Activation, rate: float, key: in
         weight, bias = (None, None) if norm is None else (norm.weight, norm.bias)
         plan = norm, _CODES[activation], rate, key
         if differentiating():
-            return _Activate.run(z.contiguous(), weight, bias, plan)
+            out = _Activate.run(z.contiguous(), weight, bias, plan)
+            return rectified(out) if activation == "relu" else out
         return _forward(z := z.contiguous(), z, weight, bias, *plan)[0]
     if isinstance(norm, nn.LayerNorm):
         z = functional.layer_norm(z, norm.normalized_shape, norm.weight, norm.bias, norm.eps)

@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from gnnbench.kernels.dense import add_outer, add_rows, product, transposed
-from gnnbench.kernels.gradients import destination, give_away
+from gnnbench.kernels.gradients import destination, give_away, is_rectified
 from gnnbench.kernels.sparse import Sparse
 from gnnbench.kernels.tape import Operation
 
@@ -72,7 +72,7 @@ class _Affine(Operation):
         factors = sources, None if root is None else own
         ctx.save_for_backward(weight, root, bias, *(f if isinstance(f, Tensor) else None for f in factors))
         ctx.fixed = x if isinstance(x, Fixed) else None
-        ctx.plan = matrix, early, bf16
+        ctx.plan = matrix, early, bf16, is_rectified(x)
         assert out is not None
         return out
 
@@ -81,7 +81,7 @@ class _Affine(Operation):
         weight, root, bias, sources, own = ctx.saved_tensors
         if ctx.fixed is not None:
             sources, own = ctx.fixed.sources, ctx.fixed.own
-        matrix, early, bf16 = ctx.plan
+        matrix, early, bf16, gated = ctx.plan
         wants_x, _, wants_weight, wants_root, wants_bias, _ = ctx.needs_input_grad
         grad = grad.contiguous()
         grad_x = grad_weight = grad_root = grad_bias = None
@@ -90,15 +90,16 @@ class _Affine(Operation):
             if wants_weight:
                 grad_weight = _weight_gradient(weight, sources, back, bf16, early)
             if wants_x:
-                grad_x = product(back, weight, bf16=bf16)
+                grad_x = product(back, weight, bf16=bf16, gate=sources if gated and early else None)
                 grad_x = grad_x if early else matrix.transposed.times(grad_x)
         if root is not None:
             if wants_root:
                 grad_root = _weight_gradient(root, own, grad, bf16, wants_x)
+            gate = own if gated else None
             if wants_x and grad_x is None:
-                grad_x = product(grad, root, bf16=bf16)
+                grad_x = product(grad, root, bf16=bf16, gate=gate)
             elif grad_x is not None:
-                product(grad, root, into=grad_x[: len(grad)], bf16=bf16)
+                product(grad, root, into=grad_x[: len(grad)], bf16=bf16, gate=gate)
         if wants_bias:
             into, grad_bias = destination(bias)
             add_rows(grad, into)

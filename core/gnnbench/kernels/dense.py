@@ -16,9 +16,12 @@ _RUN = 32
 
 def product(
     a: Tensor, b: Tensor, bias: Tensor | None = None, into: Tensor | None = None, bf16: bool = False,
-    out: Tensor | None = None,
+    out: Tensor | None = None, gate: Tensor | None = None,
 ) -> Tensor:  # fmt: skip
-    """a @ b + bias in fp32, written to `out`, or added to `into`. b may be transposed. It skips `a`'s zeros."""
+    """a @ b + bias in fp32, written to `out`, or added to `into`. b may be transposed. It skips `a`'s zeros.
+
+    Where `gate`, of the result's shape, is zero, the product may be taken as zero.
+    """
     (rows, depth), width = a.shape, b.shape[1]
     if bf16 and a.is_cpu and not BF16:  # torch would emulate the product, twenty times slower than fp32.
         a, b = a.bfloat16().float(), b.bfloat16().float()
@@ -36,10 +39,13 @@ def product(
         b = b.T.contiguous()
         if depth * width > 2 * DEPTH * PANEL:  # Each band would turn it around again.
             b, flipped = transposed(b), False
+    assert gate is None or (gate.shape == (rows, width) and bias is None and not flipped)
     out = into if (adds := into is not None) else out
     out = empty(rows, width) if out is None else out
     bands = pieces(rows * min(depth * max(width, LANES) // _PER_NUMBER, 2**9))
-    multiply(bands, bands, a.contiguous(), False, b, flipped, bias, out, adds, rows, depth, width, 1, bands)
+    multiply(
+        bands, bands, a.contiguous(), False, b, flipped, bias, gate, out, adds, rows, depth, width, 1, bands
+    )
     return out
 
 
@@ -60,7 +66,7 @@ def add_outer(a: Tensor, b: Tensor, into: Tensor, bf16: bool = False, skip_b: bo
     splits = pieces(depth * 2**15 // (rows + 1), min(parts, 32))
     bands, sums = pieces(rows * 2**9, parts // splits), empty(splits * rows, width)
     count, factors = splits * bands, (left.contiguous(), True, right.contiguous(), False)
-    multiply(count, count, *factors, None, sums, False, rows, depth, width, splits, bands)
+    multiply(count, count, *factors, None, None, sums, False, rows, depth, width, splits, bands)
     _merge(rows, pieces(splits * rows * width), sums, splits, rows, width, into, skip_b, True)
 
 

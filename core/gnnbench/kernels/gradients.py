@@ -24,6 +24,16 @@ def destination(weight: Tensor) -> tuple[Tensor, Tensor | None]:
     return fresh, fresh
 
 
+def rectified(x: Tensor) -> Tensor:
+    """Mark ReLU's output: its gradient will be dropped wherever it is zero, so there it need not be computed."""
+    vars(x)["rectified"] = True
+    return x
+
+
+def is_rectified(x: object) -> bool:
+    return "rectified" in vars(x)
+
+
 def give_away(grad: Tensor | None, ctx: Any) -> Tensor | None:
     """Mark the fresh gradient of a function's first input, so that the function before may overwrite it.
 

@@ -2,7 +2,8 @@
 
 After ReLU and dropout three numbers in four are zeros, and so are those of the gradient. Where the left factor
 has many, each row visits only its others, in about a third of the time. Elsewhere a tile of six rows runs near
-the processor's peak. Both add the same terms in the same order.
+the processor's peak. Both add the same terms in the same order. Where most of the result is about to be
+zeroed, as ReLU's gradient does, only the rest of it is computed.
 """
 
 from gnnbench.kernels.lanes import (
@@ -17,17 +18,23 @@ from gnnbench.kernels.lanes import (
     prefetch,
     scratch_of,
     store,
+    total,
     turn_block,
     zeros,
     zeros2,
     zeros4,
     zeros8,
     zeros64,
+    zeros_of,
 )  # fmt: skip
 from gnnbench.kernels.threads import Floats, Longs, Loop, called
 
 # A panel of the right factor stays in the nearest cache while a band of the left one's rows passes.
 DEPTH, PANEL, _BAND = 64, 8 * LANES, 256
+
+# A gated product's panel is turned around: this many columns, this deep.
+_GATED, _STRETCH = 32, 128
+_zeros32 = zeros_of(32)
 
 _panel, _masks = scratch_of(DEPTH * PANEL, float), scratch_of(_BAND, int)
 
@@ -35,7 +42,7 @@ _panel, _masks = scratch_of(DEPTH * PANEL, float), scratch_of(_BAND, int)
 @Loop
 def multiply(
     piece: int, start: int, stop: int, a: Floats, flips_a: int, b: Floats, flips_b: int, bias: Floats,
-    out: Floats, adds: int, rows: int, depth: int, width: int, splits: int, bands: int,
+    gate: Floats, out: Floats, adds: int, rows: int, depth: int, width: int, splits: int, bands: int,
 ) -> None:  # fmt: skip
     """One band of the rows times one split of the depth. Each split has its own copy of `out`."""
     split, band = piece // bands, piece % bands
@@ -47,6 +54,10 @@ def multiply(
     for run in range(runs):
         first = top + (bottom - top) * run // runs
         count = top + (bottom - top) * (run + 1) // runs - first
+        if given(gate) and _gating_pays(a, gate, first, count, depth, width):
+            _gated_rows(a, b, gate, out, adds, first, count, depth, width, panel, masks)
+            held = -1
+            continue
         for k in range(low, high, DEPTH):
             steps = min(DEPTH, high - k)
             left = a, first * row_stride + k * step, row_stride, step
@@ -158,6 +169,55 @@ def _thin_rows(count: int, left: tuple, masks: Longs, panel: Floats, result: tup
             bits &= bits - 1
         store(running, out, to, columns)
         at, to = at + row_stride, to + width
+
+
+@called
+def _gating_pays(a: Floats, gate: Floats, first: int, count: int, depth: int, width: int) -> bool:
+    """Time for each number of the result, against the better of the other ways, which wider registers help more."""
+    wanted = _share((gate, first * width, width, 1), count, min(width, DEPTH))
+    share = _share((a, first * depth, depth, 1), count, min(depth, DEPTH))
+    stretches = (depth + _STRETCH - 1) // _STRETCH
+    return (1.8 * wanted + 0.15) * stretches * _STRETCH * LANES / 8 < min(1, share + 0.12) * depth
+
+
+@called
+def _gated_rows(
+    a: Floats, b: Floats, gate: Floats, out: Floats, adds: int, first: int, count: int, depth: int, width: int,
+    panel: Floats, masks: Longs,
+) -> None:  # fmt: skip
+    """A dot product for each number where `gate` is not zero. b is not flipped."""
+    zero = _zeros32()
+    for c in range(0, width, _GATED):
+        columns = min(width - c, _GATED)
+        for row in range(count):
+            to = (first + row) * width + c
+            masks[row] = nonzeros(load_like(zero, gate, to, columns))
+            if not adds:
+                store(zero, out, to, columns)
+        for k in range(0, depth, _STRETCH):
+            steps = min(depth - k, _STRETCH)
+            for at in range(0, _GATED * _STRETCH if steps < _STRETCH else 0, 32):
+                store(zero, panel, at)
+            turn(b, k * width + c, width, steps, columns, panel, 0, _STRETCH, 0)
+            for row in range(count):
+                at, to, bits = (first + row) * depth + k, (first + row) * width + c, masks[row]
+                if c == 0:
+                    soon = (first + min(row + 4, count - 1)) * depth + k
+                    prefetch(zeros64(), a, soon)
+                    prefetch(zeros64(), a, soon + 64)
+                if k == 0 and c + _GATED < width:
+                    prefetch(zero, gate, to + _GATED)
+                    prefetch(zero, out, to + _GATED)
+                a0, a1 = load_like(zero, a, at, steps), load_like(zero, a, at + 32, steps - 32)
+                a2, a3 = load_like(zero, a, at + 64, steps - 64), load_like(zero, a, at + 96, steps - 96)
+                while bits:
+                    j = lowest_bit(bits)
+                    running = a0 * load_like(zero, panel, j * _STRETCH)
+                    running += a1 * load_like(zero, panel, j * _STRETCH + 32)
+                    running += a2 * load_like(zero, panel, j * _STRETCH + 64)
+                    running += a3 * load_like(zero, panel, j * _STRETCH + 96)
+                    out[to + j] += total(running)
+                    bits &= bits - 1
 
 
 @called
