@@ -68,7 +68,7 @@ def test_the_transactions_guide_foresees_bad_ratings_in_the_latest_rows(follow):
             f"t{a}",
             f"t{b}",
             chance.integers(1, 10) * (-1 if b < 8 else 1),
-            np.datetime64("2024-04-01T00:00") + 60 * at,
+            np.datetime64("2024-04-01T00:00") + np.timedelta64(at, "h"),
         )
         for at, (a, b) in enumerate(chance.integers(0, 60, (900, 2)))
     ]
