@@ -79,6 +79,22 @@ def test_a_shrunken_rehearsal_gives_the_memory_of_a_whole_one(monkeypatch, setti
     assert working[1] == pytest.approx(working[0], rel=0.1)
 
 
+def test_the_sums_that_khop_keeps_are_counted_and_hide_nothing_else(monkeypatch):
+    settings = {
+        "model.layer": "sage",
+        "model.hidden": 128,
+        "sampler.kind": "khop",
+        "data.generator.features": 128,
+    }
+    monkeypatch.setattr(rehearsal, "_PROBE_BYTES", 2**24)
+    working = []
+    for most in 2**26, 0:
+        monkeypatch.setattr("gnnbench.training.assembly._MOST_SUMS", most)
+        assembly = assembled(config_of(generated(20_000, settings | {"sampler.batch_size": 4096})))
+        working.append(Forecaster(assembly, 1).forecast(assembly.config).working)
+    assert working[0] - working[1] == pytest.approx(20_000 * 128 * 4, rel=0.1)
+
+
 def test_tensors_and_arrays_are_both_counted():
     with counting(torch.device("cpu")) as usage:
         kept = torch.empty(250_000), np.empty(250_000)

@@ -171,7 +171,10 @@ class Assembly:
         if type(self.sampler) is not KHop or not self.layers or graph.num_nodes * inputs.width > _MOST_SUMS:
             return None
         layer, x = self.network.encoder.summing(inputs, training=True), inputs.gatherable
-        return None if layer is None or x is None else layer.matrix(graph.block).times(x)
+        if layer is None or x is None:
+            return None
+        # Not in the steps' own memory, where it would keep a segment from ever being given back.
+        return layer.matrix(graph.block).times(x, into=torch.zeros(x.shape))
 
     @property
     def sums_bytes(self) -> int:
