@@ -48,6 +48,7 @@ def test_a_gated_product_is_exact_where_the_gate_is_open_and_finite_elsewhere(ro
     found = product(a, b, gate=gate, out=torch.full((rows, width), torch.nan))
     close(found[is_open], exact[is_open])
     close(product(a, b, into=base.clone(), gate=gate)[is_open], (exact + base)[is_open])
+    close(product(a, b.T.contiguous().T, gate=gate)[is_open], exact[is_open])
     assert found.isfinite().all()
     if AVX2 and rows > 20:
         assert not found[:8][~is_open[:8]].any()

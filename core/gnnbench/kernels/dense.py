@@ -39,7 +39,8 @@ def product(
         b = b.T.contiguous()
         if depth * width > 2 * DEPTH * PANEL:  # Each band would turn it around again.
             b, flipped = transposed(b), False
-    assert gate is None or (gate.shape == (rows, width) and bias is None and not flipped)
+    assert gate is None or (gate.shape == (rows, width) and bias is None)
+    gate = None if flipped else gate
     out = into if (adds := into is not None) else out
     out = empty(rows, width) if out is None else out
     bands = pieces(rows * min(depth * max(width, LANES) // _PER_NUMBER, 2**9))

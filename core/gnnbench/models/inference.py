@@ -79,9 +79,8 @@ class Inference:
             h = self._stack(self._sources, lambda start, stop: self._without_graph(start, stop, depth=0))
         elif inputs.is_sparse or not isinstance(encoder.layers[0], SumLayer):
             h = encoder.stage_features(self._nodes, inputs, self._blocks[0].num_dst, training=False)
-        for i, block in enumerate(
-            self._blocks
-        ):  # In two steps, between which the last layer's output is let go.
+        # Each layer takes two steps, between which what it read is let go.
+        for i, block in enumerate(self._blocks):
             if self._projects(i, h):
                 projected, h = self._project(i, self._in_ranges(h)), None
                 h = self._spread(i, *projected)
